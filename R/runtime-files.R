@@ -1,0 +1,29 @@
+stop_file <- function(path, ..., line = NULL) {
+  abort("file", quoted(path), if (!is.null(line)) paste0(", line ", line), ": ", ...)
+}
+
+# The expanded path of an existing, readable file.
+check_file <- function(path, arg = deparse(substitute(path))) {
+  expanded <- path.expand(check_string(path, arg))
+  if (dir.exists(expanded)) stop_file(path, "this is a folder, not a file.")
+  if (!file.exists(expanded)) stop_file(path, "there is no such file.")
+  if (file.access(expanded, 4) != 0) stop_file(path, "the file may not be read.")
+  expanded
+}
+
+# Calls `write` with a temporary name beside each of `paths`, and renames them once it has returned,
+# so that a failure or an interrupt leaves any earlier files whole.
+write_atomically <- function(paths, write) {
+  targets <- path.expand(paths)
+  for (target in targets) {
+    if (dir.exists(target)) stop_file(target, "this is a folder, not a file.")
+    if (!dir.exists(dirname(target))) stop_file(target, "its folder does not exist.")
+    if (file.access(dirname(target), 2) != 0) stop_file(target, "its folder may not be written.")
+  }
+  temporary <- tempfile(rep(".warpbio-", length(targets)), dirname(targets))
+  on.exit(unlink(temporary))
+  write(temporary)
+  renamed <- suppressWarnings(file.rename(temporary, targets))
+  if (!all(renamed)) stop_file(targets[!renamed][1], "the file could not be replaced.")
+  invisible(paths)
+}

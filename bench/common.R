@@ -1,0 +1,34 @@
+# What every benchmark shares. Run them from the repository root: Rscript bench/<family>.R [case]...
+library(warpbio)
+
+# The median wall time of `repeats` calls in seconds, after `warm_up` untimed ones.
+time_median <- function(work, repeats = 3, warm_up = 1) {
+  for (i in seq_len(warm_up)) work()
+  median(vapply(seq_len(repeats), function(i) {
+    gc()
+    start <- Sys.time()
+    work()
+    as.numeric(Sys.time() - start, units = "secs")
+  }, numeric(1)))
+}
+
+# One line of results: our time and, if there is one, the peer's time in the same run.
+report <- function(work, seconds, peer = NULL, peer_seconds = NULL) {
+  cat(sprintf("%-58s %.4g s", work, seconds))
+  cat(sprintf("   %s %.4g s   ratio %.2f", peer, peer_seconds, peer_seconds / seconds), "\n")
+}
+
+# Runs the cases named on the command line, or all of them. Those whose name starts with "gpu" are
+# skipped without one.
+run_cases <- function(cases) {
+  wanted <- commandArgs(TRUE)
+  if (length(wanted) == 0) wanted <- names(cases)
+  unknown <- setdiff(wanted, names(cases))
+  if (length(unknown) > 0) stop("no case ", unknown[1], "; choose from ", toString(names(cases)))
+  cat("CPU:    ", sub(".*: ", "", grep("model name", readLines("/proc/cpuinfo"), value = TRUE)[1]))
+  cat("\n")
+  info <- print(backend_info())
+  for (name in wanted) {
+    if (startsWith(name, "gpu") && !info$cuda) cat(name, "skipped: no GPU\n") else cases[[name]]()
+  }
+}

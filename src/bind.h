@@ -1,0 +1,27 @@
+// What every binding shares: the context, errors, and safe allocation of R results.
+#pragma once
+
+#include <Rcpp.h>
+
+#include <functional>
+#include <string>
+
+#include "core/context.h"
+
+namespace warpbio::bind {
+
+// Runs `body`, and signals whatever it throws as a classed R condition after the stack has unwound.
+// Wrap every exported function in this or in with_context.
+SEXP guarded(const std::function<SEXP()>& body);
+
+// The same, with the context that `settings`, from compute_settings() in R, describes.
+SEXP with_context(SEXP settings, const std::function<SEXP(const Context&)>& body);
+
+// An uninitialised R vector (raw, integer, logical or double), after checking that it fits.
+// `what` starts the message if it does not. The length is a double so that it cannot overflow.
+Rcpp::RObject allocate(const Context& context, SEXPTYPE type, double length,
+                       const std::string& what);
+Rcpp::RObject allocate_matrix(const Context& context, SEXPTYPE type, std::size_t rows,
+                              std::size_t columns, const std::string& what);
+
+}  // namespace warpbio::bind

@@ -1,0 +1,113 @@
+#include "core/parallel.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <fstream>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+namespace warpbio {
+namespace {
+
+pid_t home_process = getpid();
+
+#ifdef _OPENMP
+// A container may be granted fewer cores' worth of time than it can see.
+int container_cores() {
+  std::ifstream limits("/sys/fs/cgroup/cpu.max");
+  double quota = 0, period = 0;
+  if (!(limits >> quota >> period) || quota <= 0 || period <= 0) return omp_get_num_procs();
+  return static_cast<int>(std::ceil(quota / period));
+}
+
+bool under_cran_check() {
+  const char* value = std::getenv("_R_CHECK_LIMIT_CORES_");
+  return value != nullptr && *value != '\0' && strcasecmp(value, "false") != 0;
+}
+
+void run_team(const Context& context, int team, std::size_t items,
+              const std::function<void(std::size_t, int)>& body) {
+  std::atomic<std::size_t> next{0};
+  std::atomic<bool> stopped{false};
+  std::exception_ptr failure;
+#pragma omp parallel num_threads(team)
+  {
+    // An exception that leaves a parallel region aborts the process.
+    try {
+      const int worker = omp_get_thread_num();
+      for (std::size_t item = next++; item < items && !stopped; item = next++) {
+        body(item, worker);
+        context.monitor->poll();
+      }
+    } catch (...) {
+      if (!stopped.exchange(true)) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+#endif
+
+}  // namespace
+
+bool has_openmp() {
+#ifdef _OPENMP
+  return true;
+#else
+  return false;
+#endif
+}
+
+void note_process(bool is_forked_child) { home_process = is_forked_child ? 0 : getpid(); }
+
+bool in_forked_child() { return getpid() != home_process; }
+
+int usable_threads([[maybe_unused]] int requested) {
+#ifdef _OPENMP
+  if (in_forked_child()) return 1;
+  static const int cores = container_cores();
+  const int wanted = requested > 0 ? requested : std::min(omp_get_max_threads(), cores);
+  return std::min({wanted, omp_get_thread_limit(), under_cran_check() ? 2 : wanted});
+#else
+  return 1;
+#endif
+}
+
+void parallel_for(const Context& context, std::size_t items,
+                  const std::function<void(std::size_t, int)>& body) {
+#ifdef _OPENMP
+  // Always the whole team: libgomp ends and restarts its threads when the size changes.
+  if (context.threads > 1 && items > 1) return run_team(context, context.threads, items, body);
+#endif
+  for (std::size_t item = 0; item < items; ++item) {
+    body(item, 0);
+    context.monitor->poll();
+  }
+}
+
+void parallel_ranges(const Context& context, std::size_t size, std::size_t grain,
+                     const std::function<void(std::size_t, std::size_t, int)>& body) {
+  parallel_for(context, divide_up(size, grain), [&](std::size_t item, int worker) {
+    body(item * grain, std::min(size, (item + 1) * grain), worker);
+  });
+}
+
+void parallel_copy(const Context& context, void* to, const void* from, std::size_t bytes) {
+  // Threads that fault on the same 2 MB page wait for each other, so pieces are that large if the
+  // copy is long enough to keep every thread busy.
+  const std::size_t piece = std::clamp<std::size_t>(bytes / context.threads, 1 << 18, 1 << 21);
+  parallel_ranges(context, bytes, piece, [&](std::size_t begin, std::size_t end, int) {
+    std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
+                end - begin);
+  });
+}
+
+}  // namespace warpbio

@@ -1,0 +1,35 @@
+// Thread counts and parallel loops. All OpenMP lives behind this header, so nvcc can include it.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+#include "core/context.h"
+
+namespace warpbio {
+
+bool has_openmp();
+
+// Marks this process as the package's home. OpenMP hangs in a forked child once its parent has run
+// a parallel region, so every other process gets one thread.
+void note_process(bool is_forked_child);
+bool in_forked_child();
+
+// The threads that a call may use; `requested` = 0 asks for the default.
+int usable_threads(int requested);
+
+// Runs body(item, worker) for item in [0, items), handing items out in order as workers come free;
+// worker is in [0, context.threads). The monitor is polled between items, so keep each well under a
+// second. The first exception stops the loop and is rethrown on the calling thread.
+void parallel_for(const Context& context, std::size_t items,
+                  const std::function<void(std::size_t item, int worker)>& body);
+
+// The same over [0, size) cut into ranges of at most `grain`.
+void parallel_ranges(
+    const Context& context, std::size_t size, std::size_t grain,
+    const std::function<void(std::size_t begin, std::size_t end, int worker)>& body);
+
+// memcpy on all threads. One thread cannot keep up with the page faults of a fresh R vector.
+void parallel_copy(const Context& context, void* to, const void* from, std::size_t bytes);
+
+}  // namespace warpbio

@@ -1,0 +1,48 @@
+#include <algorithm>
+#include <atomic>
+
+#include "core/error.h"
+#include "core/memory.h"
+#include "cuda/buffer.h"
+#include "cuda/status.h"
+
+namespace warpbio::cuda {
+namespace {
+
+// cuBLAS and cuSOLVER allocate their own work space and load kernels as they go.
+constexpr std::size_t kLibraryReserve = std::size_t{512} << 20;
+
+std::atomic<std::size_t> live_bytes{0};
+std::atomic<std::size_t> peak_bytes{0};
+
+}  // namespace
+
+MemoryUse take_memory_use() { return {live_bytes, peak_bytes.exchange(live_bytes)}; }
+
+std::size_t memory_budget(const Context& context) {
+  std::size_t free = 0, total = 0;
+  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  const std::size_t on_card = free - std::min(free / 2, kLibraryReserve);
+  if (context.gpu_memory == 0) return on_card;
+  return std::min(on_card, context.gpu_memory - std::min(context.gpu_memory, live_bytes.load()));
+}
+
+std::unique_ptr<void, DeviceFree> allocate(const Context& context, std::size_t bytes) {
+  if (bytes == 0) return nullptr;
+  if (context.gpu_memory > 0 && live_bytes + bytes > context.gpu_memory) {
+    fail("memory", "This job needs at least ", format_bytes(live_bytes + bytes),
+         " on the GPU, but the option warpbio.gpu_memory allows ", format_bytes(context.gpu_memory),
+         ".");
+  }
+  void* data = nullptr;
+  check(cudaMalloc(&data, bytes), concat("allocating ", format_bytes(bytes)).c_str());
+  peak_bytes = std::max(peak_bytes.load(), live_bytes += bytes);
+  return {data, DeviceFree{bytes}};
+}
+
+void DeviceFree::operator()(void* data) const {
+  cudaFree(data);
+  live_bytes -= bytes;
+}
+
+}  // namespace warpbio::cuda

@@ -1,0 +1,52 @@
+// Checked calls, and streams and events that own their handles.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "core/context.h"
+
+namespace warpbio::cuda {
+
+// Turns a failure into a "cuda" or "memory" error. `doing` reads like "copying the genotypes".
+void check(cudaError_t code, const char* doing);
+
+// Call after every kernel launch.
+inline void check_launch(const char* doing) { check(cudaGetLastError(), doing); }
+
+class Event {
+ public:
+  Event();
+  ~Event();
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  void record(cudaStream_t stream);
+  // Blocks the host until the recorded work is done, polling the monitor meanwhile.
+  void wait(const Context& context) const;
+  operator cudaEvent_t() const { return event_; }
+
+ private:
+  cudaEvent_t event_ = nullptr;
+};
+
+// A stream that does not synchronise with the default stream. An interrupt cannot stop a running
+// kernel, so keep what is queued at any moment well under a second.
+class Stream {
+ public:
+  enum class Priority { normal, urgent };
+  explicit Stream(Priority priority = Priority::normal);
+  ~Stream();  // waits for the queued work
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  // Makes later work in this stream wait for the event's recorded work.
+  void follow(const Event& event) const;
+  // Blocks the host until the stream is empty, polling the monitor meanwhile.
+  void wait(const Context& context) const;
+  operator cudaStream_t() const { return stream_; }
+
+ private:
+  cudaStream_t stream_ = nullptr;
+};
+
+}  // namespace warpbio::cuda

@@ -1,0 +1,66 @@
+#include <thread>
+
+#include "core/error.h"
+#include "cuda/runtime.h"
+
+namespace warpbio::cuda {
+namespace {
+
+template <class Query>
+void wait_until_ready(const Context& context, Query query) {
+  cudaError_t code;
+  while ((code = query()) == cudaErrorNotReady) {
+    context.monitor->poll();
+    std::this_thread::yield();
+  }
+  check(code, "waiting for the card");
+}
+
+}  // namespace
+
+void check(cudaError_t code, const char* doing) {
+  if (code == cudaSuccess) return;
+  cudaGetLastError();  // clears it, so that the next call is not blamed
+  if (code == cudaErrorMemoryAllocation) {
+    fail("memory", "The GPU ran out of memory while ", doing,
+         ". Free some, lower the option warpbio.gpu_memory, or use backend = \"cpu\".");
+  }
+  fail("cuda", "CUDA failed while ", doing, ": ", cudaGetErrorString(code), ".");
+}
+
+Event::Event() {
+  check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "making an event");
+}
+
+Event::~Event() { cudaEventDestroy(event_); }
+
+void Event::record(cudaStream_t stream) {
+  check(cudaEventRecord(event_, stream), "recording an event");
+}
+
+void Event::wait(const Context& context) const {
+  wait_until_ready(context, [&] { return cudaEventQuery(event_); });
+}
+
+Stream::Stream(Priority priority) {
+  int least = 0, greatest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&least, &greatest), "making a stream");
+  check(cudaStreamCreateWithPriority(&stream_, cudaStreamNonBlocking,
+                                     priority == Priority::urgent ? greatest : least),
+        "making a stream");
+}
+
+Stream::~Stream() {
+  cudaStreamSynchronize(stream_);
+  cudaStreamDestroy(stream_);
+}
+
+void Stream::follow(const Event& event) const {
+  check(cudaStreamWaitEvent(stream_, event, 0), "ordering two streams");
+}
+
+void Stream::wait(const Context& context) const {
+  wait_until_ready(context, [&] { return cudaStreamQuery(stream_); });
+}
+
+}  // namespace warpbio::cuda

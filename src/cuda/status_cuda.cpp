@@ -1,0 +1,82 @@
+#include <cuda_runtime_api.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "build_config.h"
+#include "cuda/runtime.h"
+#include "cuda/status.h"
+
+namespace warpbio::cuda {
+namespace {
+
+pid_t driver_process = 0;  // the process that loaded the driver
+bool has_context = false;
+
+Status unusable(Status result, const std::string& reason, const std::string& remedy) {
+  result.reason = reason;
+  result.remedy = remedy;
+  return result;
+}
+
+Status probe() {
+  Status result;
+  result.runtime_version = CUDART_VERSION;
+  cudaDriverGetVersion(&result.driver_version);
+  if (result.driver_version > 0) driver_process = getpid();
+  int count = 0;
+  const cudaError_t code = cudaGetDeviceCount(&count);
+  if (code == cudaErrorInsufficientDriver || code == cudaErrorStubLibrary) {
+    return unusable(result, "there is no NVIDIA driver, or it is too old for this build",
+                    concat("On a machine with an NVIDIA card, install driver ",
+                           CUDART_VERSION >= 13000 ? 580 : 525, " or later."));
+  }
+  if (code != cudaSuccess || count == 0) {
+    return unusable(
+        result, concat("the driver reports \"", cudaGetErrorString(code), "\""),
+        "Check that nvidia-smi lists a card and CUDA_VISIBLE_DEVICES does not hide it.");
+  }
+  for (int device = 0; device < count; ++device) {
+    cudaDeviceProp card{};
+    check(cudaGetDeviceProperties(&card, device), "reading the card's properties");
+    result.devices.push_back(
+        {card.name, 10 * card.major + card.minor, card.multiProcessorCount, card.totalGlobalMem});
+  }
+  const int capability = result.devices[0].capability;
+  if (capability < std::atoi(build::kCudaArchitectures)) {
+    return unusable(result,
+                    concat("the card has compute capability ", capability,
+                           " and warpbio was built for ", build::kCudaArchitectures),
+                    concat("Reinstall with --configure-args=--with-cuda-arch=", capability, "."));
+  }
+  result.usable = true;
+  return result;
+}
+
+}  // namespace
+
+const Status& status() {
+  if (driver_process != 0 && driver_process != getpid()) {
+    static const Status forked =
+        unusable({}, "CUDA was started before this process was forked, and does not survive a fork",
+                 "Use a PSOCK cluster (parallel::makeCluster) in place of mclapply.");
+    return forked;
+  }
+  static const Status probed = probe();
+  return probed;
+}
+
+bool started() { return has_context && driver_process == getpid(); }
+
+void activate(int device) {
+  const Status& now = status();
+  if (!now.usable) fail_unusable(now);
+  if (device < 0 || device >= static_cast<int>(now.devices.size())) {
+    fail("backend", "There is no GPU ", device, ": the cards are numbered 0 to ",
+         now.devices.size() - 1, ".");
+  }
+  check(cudaSetDevice(device), "starting the card");
+  has_context = true;
+}
+
+}  // namespace warpbio::cuda

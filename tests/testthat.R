@@ -1,0 +1,4 @@
+library(testthat)
+library(warpbio)
+
+test_check("warpbio")

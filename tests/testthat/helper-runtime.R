@@ -1,0 +1,28 @@
+skip_unless_available <- function(backend) {
+  if (backend %in% c("cuda", "hybrid")) testthat::skip_if_not(backend_info()$cuda, "no usable GPU")
+}
+
+# The SIMD levels that this processor can run, for use as options(warpbio.simd = level).
+available_simd <- function() {
+  levels <- warpbio:::simd_levels
+  best <- withr::with_options(list(warpbio.simd = NULL), backend_info()$simd)
+  levels[seq_len(match(best, levels))]
+}
+
+# The largest difference, relative to the largest expected value. NA and NaN never pass.
+expect_close <- function(actual, expected, tolerance, label = "relative error") {
+  testthat::expect_identical(length(actual), length(expected))
+  error <- max(abs(as.vector(actual) - as.vector(expected))) / max(abs(expected))
+  testthat::expect_lte(if (is.na(error)) Inf else error, tolerance, label = label)
+}
+
+# Runs R code in a new process that sees the same libraries, and returns the lines that it prints.
+run_in_new_process <- function(code, timeout = 120) {
+  script <- withr::local_tempfile(fileext = ".R")
+  writeLines(deparse(substitute(code), control = "all"), script)
+  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
+  system2(
+    file.path(R.home("bin"), "Rscript"), c("--vanilla", shQuote(script)),
+    stdout = TRUE, stderr = TRUE, timeout = timeout
+  )
+}

@@ -1,0 +1,9 @@
+# Runs lintr on the files given as arguments, with the helpers of tests and benchmarks in view.
+suppressPackageStartupMessages(library(testthat))
+shared <- attach(NULL, name = "helpers")
+helpers <- c(Sys.glob(c("tests/testthat/helper-*.R", "validation/helper-*.R")), "bench/common.R")
+for (helper in helpers) sys.source(helper, shared, chdir = TRUE)
+
+lints <- do.call(rbind, lapply(commandArgs(TRUE), function(file) as.data.frame(lintr::lint(file))))
+writeLines(with(lints, sprintf("%s:%d: [%s] %s", filename, line_number, linter, message)))
+quit(status = as.integer(nrow(lints) > 0))

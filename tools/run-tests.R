@@ -1,0 +1,31 @@
+# Runs tests/testthat and validation against the installed package, from the repository root, and
+# ends with the counts of tests. An argument selects test files by name.
+Sys.setenv(NOT_CRAN = "true", TESTTHAT_EDITION = "3")
+pattern <- c(commandArgs(TRUE), "")[1]
+
+run_folder <- function(folder) {
+  files <- sub("^test-(.*)[.]R$", "\\1", list.files(folder, "^test-.*[.]R$"))
+  if (!any(grepl(pattern, files))) {
+    return(NULL)
+  }
+  results <- testthat::test_dir(
+    folder,
+    filter = pattern, package = "warpbio", load_package = "installed",
+    reporter = testthat::CheckReporter$new(), stop_on_failure = FALSE
+  )
+  as.data.frame(results)[c("file", "test", "failed", "error", "warning", "skipped", "real")]
+}
+
+results <- do.call(rbind, lapply(c("tests/testthat", "validation"), run_folder))
+if (is.null(results)) stop("no test file matches ", pattern)
+seconds <- sort(tapply(results$real, results$file, sum), decreasing = TRUE)
+cat("Slowest files:", toString(head(sprintf("%s %.0f s", names(seconds), seconds), 5)), "\n")
+
+# A warning that no test expected counts as a failure.
+failed <- results$failed > 0 | results$error | results$warning > 0
+skipped <- results$skipped & !failed
+cat(sprintf("Failed: %s: %s\n", results$file[failed], results$test[failed]), sep = "")
+cat(sprintf(
+  "%d passed, %d failed, %d skipped\n", sum(!failed & !skipped), sum(failed), sum(skipped)
+))
+quit(status = as.integer(any(failed)))
