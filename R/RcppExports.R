@@ -21,3 +21,19 @@ cpp_require_memory <- function(settings, bytes, what) {
     .Call(`_warpbio_cpp_require_memory`, settings, bytes, what)
 }
 
+cpp_read_delimited <- function(settings, path, keys) {
+    .Call(`_warpbio_cpp_read_delimited`, settings, path, keys)
+}
+
+cpp_read_words <- function(settings, path, widths) {
+    .Call(`_warpbio_cpp_read_words`, settings, path, widths)
+}
+
+cpp_read_lines <- function(settings, path, limit) {
+    .Call(`_warpbio_cpp_read_lines`, settings, path, limit)
+}
+
+cpp_parse_numbers <- function(text) {
+    .Call(`_warpbio_cpp_parse_numbers`, text)
+}
+

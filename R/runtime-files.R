@@ -1,5 +1,5 @@
 stop_file <- function(path, ..., line = NULL) {
-  abort("file", quoted(path), if (!is.null(line)) paste0(", line ", line), ": ", ...)
+  abort("file", quoted(path), if (!is.null(line)) sprintf(", line %.0f", line), ": ", ...)
 }
 
 # The expanded path of an existing, readable file.

@@ -8,7 +8,7 @@
 #'   * `devices`: a data frame with a row for each card.
 #'   * `cuda_built`, `cuda_architectures`, `cuda_runtime`, `cuda_driver`: the build and the driver.
 #'   * `threads`, `openmp`: the default number of threads, and whether the build has OpenMP.
-#'   * `simd`: `"portable"`, `"avx2"`, `"avx512"`, `"avx512_vnni"` or `"amx"`.
+#'   * `simd`: `"portable"`, `"avx2"`, `"avx512"` or `"avx512_popcnt"` (with VPOPCNTDQ).
 #'   * `blas`, `blas_threads`: R's BLAS and its threads (`NA` if it does not say).
 #' @examples
 #' backend_info()

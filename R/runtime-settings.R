@@ -1,5 +1,5 @@
 backend_names <- c("auto", "cuda", "cpu", "reference")
-simd_levels <- c("portable", "avx2", "avx512", "avx512_vnni", "amx")
+simd_levels <- c("portable", "avx2", "avx512", "avx512_popcnt")
 
 #' Arguments of every compute function
 #'
@@ -26,7 +26,7 @@ compute_settings <- function(backend = NULL, threads = NULL, backends = backend_
     backend = check_choice(backend, backends),
     threads = if (is.null(threads)) 0 else check_count(threads, max = 4096),
     device = number_option("warpbio.device", 0),
-    simd = if (is.null(simd)) "amx" else check_choice(simd, simd_levels, "warpbio.simd"),
+    simd = if (is.null(simd)) "avx512_popcnt" else check_choice(simd, simd_levels, "warpbio.simd"),
     gpu_memory = number_option("warpbio.gpu_memory", 1),
     host_memory = number_option("warpbio.host_memory", 1),
     progress = if (progress) progress_reporter(frame)

@@ -13,7 +13,7 @@ A list of class \code{warpbio_backend_info}:
 \item \code{devices}: a data frame with a row for each card.
 \item \code{cuda_built}, \code{cuda_architectures}, \code{cuda_runtime}, \code{cuda_driver}: the build and the driver.
 \item \code{threads}, \code{openmp}: the default number of threads, and whether the build has OpenMP.
-\item \code{simd}: \code{"portable"}, \code{"avx2"}, \code{"avx512"}, \code{"avx512_vnni"} or \code{"amx"}.
+\item \code{simd}: \code{"portable"}, \code{"avx2"}, \code{"avx512"} or \code{"avx512_popcnt"} (with VPOPCNTDQ).
 \item \code{blas}, \code{blas_threads}: R's BLAS and its threads (\code{NA} if it does not say).
 }
 }

@@ -59,6 +59,52 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_read_delimited
+SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys);
+RcppExport SEXP _warpbio_cpp_read_delimited(SEXP settingsSEXP, SEXP pathSEXP, SEXP keysSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::string> >::type keys(keysSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_delimited(settings, path, keys));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_words
+SEXP cpp_read_words(SEXP settings, std::string path, std::vector<int> widths);
+RcppExport SEXP _warpbio_cpp_read_words(SEXP settingsSEXP, SEXP pathSEXP, SEXP widthsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type widths(widthsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_words(settings, path, widths));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_lines
+SEXP cpp_read_lines(SEXP settings, std::string path, double limit);
+RcppExport SEXP _warpbio_cpp_read_lines(SEXP settingsSEXP, SEXP pathSEXP, SEXP limitSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_lines(settings, path, limit));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_parse_numbers
+SEXP cpp_parse_numbers(Rcpp::CharacterVector text);
+RcppExport SEXP _warpbio_cpp_parse_numbers(SEXP textSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::CharacterVector >::type text(textSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_parse_numbers(text));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 1},
@@ -66,6 +112,10 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},
     {"_warpbio_cpp_cuda_usage", (DL_FUNC) &_warpbio_cpp_cuda_usage, 0},
     {"_warpbio_cpp_require_memory", (DL_FUNC) &_warpbio_cpp_require_memory, 3},
+    {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 3},
+    {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
+    {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
+    {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 1},
     {NULL, NULL, 0}
 };
 

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "core/context.h"
 
@@ -23,5 +24,8 @@ Rcpp::RObject allocate(const Context& context, SEXPTYPE type, double length,
                        const std::string& what);
 Rcpp::RObject allocate_matrix(const Context& context, SEXPTYPE type, std::size_t rows,
                               std::size_t columns, const std::string& what);
+
+// A character vector marked as UTF-8.
+Rcpp::CharacterVector strings(const std::vector<std::string>& values);
 
 }  // namespace warpbio::bind

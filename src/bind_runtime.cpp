@@ -74,8 +74,13 @@ Rcpp::RObject allocate(const Context& context, SEXPTYPE type, double length,
   const double bytes = length * (type == RAWSXP ? 1 : type == REALSXP ? 8 : 4);
   require_host_memory(context, bytes, what);
   if (length > static_cast<double>(R_XLEN_T_MAX)) fail("memory", what, " is too long for R.");
-  const Rcpp::RObject result =
-      Rcpp::unwindProtect([&] { return Rf_allocVector(type, static_cast<R_xlen_t>(length)); });
+  // Not returned through unwindProtect, which keeps a reference: R would then take the vector for
+  // shared, and copy it when an attribute is set.
+  Rcpp::RObject result;
+  Rcpp::unwindProtect([&] {
+    result = Rf_allocVector(type, static_cast<R_xlen_t>(length));
+    return R_NilValue;
+  });
   if (bytes > 0) {
     prefer_huge_pages(const_cast<void*>(DATAPTR_RO(result)), static_cast<std::size_t>(bytes));
   }
@@ -87,6 +92,14 @@ Rcpp::RObject allocate_matrix(const Context& context, SEXPTYPE type, std::size_t
   if (rows > INT_MAX || columns > INT_MAX) fail("memory", what, " is too large for an R matrix.");
   Rcpp::RObject result = allocate(context, type, static_cast<double>(rows) * columns, what);
   result.attr("dim") = Rcpp::IntegerVector::create(rows, columns);
+  return result;
+}
+
+Rcpp::CharacterVector strings(const std::vector<std::string>& values) {
+  Rcpp::CharacterVector result(values.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    SET_STRING_ELT(result, i, Rf_mkCharCE(values[i].c_str(), CE_UTF8));
+  }
   return result;
 }
 

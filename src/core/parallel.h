@@ -32,4 +32,8 @@ void parallel_ranges(
 // memcpy on all threads. One thread cannot keep up with the page faults of a fresh R vector.
 void parallel_copy(const Context& context, void* to, const void* from, std::size_t bytes);
 
+// Takes the page faults of fresh memory on all threads, for when the host would otherwise wait for
+// the card. It overwrites a byte of each page.
+void touch_pages(const Context& context, void* data, std::size_t bytes);
+
 }  // namespace warpbio

@@ -4,31 +4,10 @@
 
 #include "core/error.h"
 
-#if WARPBIO_X86 && defined(__linux__)
-#include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-#endif
-
 namespace warpbio {
 namespace {
 
-constexpr const char* kSimdNames[] = {"portable", "avx2", "avx512", "avx512_vnni", "amx"};
-
-#if WARPBIO_X86
-bool amx_usable() {
-#ifdef __linux__
-  unsigned a = 0, b = 0, c = 0, d = 0;
-  constexpr unsigned kTileAndInt8 = 3u << 24;
-  if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || (d & kTileAndInt8) != kTileAndInt8) return false;
-  // Linux lends the tile registers only to a process that asks for them.
-  constexpr long kRequestPermission = 0x1023, kTileData = 18;
-  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
-#else
-  return false;
-#endif
-}
-#endif
+constexpr const char* kSimdNames[] = {"portable", "avx2", "avx512", "avx512_popcnt"};
 
 Simd probe_simd() {
 #if WARPBIO_X86
@@ -40,8 +19,7 @@ Simd probe_simd() {
       !__builtin_cpu_supports("avx512vl")) {
     return Simd::avx2;
   }
-  if (!__builtin_cpu_supports("avx512vnni")) return Simd::avx512;
-  return amx_usable() ? Simd::amx : Simd::avx512_vnni;
+  return __builtin_cpu_supports("avx512vpopcntdq") ? Simd::avx512_popcnt : Simd::avx512;
 #else
   return Simd::portable;
 #endif

@@ -17,7 +17,7 @@
 namespace warpbio {
 
 // Each level includes those before it.
-enum class Simd { portable, avx2, avx512, avx512_vnni, amx };
+enum class Simd { portable, avx2, avx512, avx512_popcnt };
 
 // The best level that this processor and operating system offer.
 Simd detect_simd();

@@ -1,0 +1,63 @@
+# Text files as people save them; src/core/text_file.h and delimited_file.h list what is accepted.
+
+read_text_lines <- function(path, limit = Inf) {
+  cpp_read_lines(compute_settings("cpu"), check_file(path), limit)
+}
+
+# A data frame of text whose attribute "lines" gives each row's line in the file. A row near the top
+# that holds one of `keys`, in any letter case, is the header, whatever stands above it. With
+# `header = NA` the table has a header only if it holds a key; columns are otherwise V1, V2, ...
+read_delimited <- function(path, keys = character(), header = TRUE) {
+  table <- cpp_read_delimited(compute_settings("cpu"), check_file(path), tolower(keys))
+  first <- vapply(table$columns, `[`, "", 1)
+  if (is.na(header)) header <- any(tolower(first) %in% tolower(keys))
+  if (!header) {
+    return(text_table(table$columns, paste0("V", seq_along(first)), table$lines))
+  }
+  repeated <- first[duplicated(first) & nzchar(first)]
+  if (length(repeated) > 0) {
+    stop_file(path, "two columns are called ", quoted(repeated[1]), ".", line = table$lines[1])
+  }
+  names <- ifelse(nzchar(first), first, paste0("V", seq_along(first)))
+  text_table(lapply(table$columns, `[`, -1), names, table$lines[-1])
+}
+
+# The same for files of blank-separated words with no header, such as PLINK's. `layouts` is a list
+# of the column names that the file may have, told apart by their number.
+read_words <- function(path, layouts) {
+  table <- cpp_read_words(compute_settings("cpu"), check_file(path), lengths(layouts))
+  if (length(table$lines) == 0) stop_file(path, "it is empty.")
+  text_table(table$columns, layouts[[match(length(table$columns), lengths(layouts))]], table$lines)
+}
+
+text_table <- function(columns, names, lines) {
+  structure(list2DF(stats::setNames(columns, names)), lines = lines)
+}
+
+# Text with decimal points or commas as numbers: NA where it marks a missing value ("", "NA", "."
+# and the like), NaN where it is anything else.
+parse_numbers <- function(text) cpp_parse_numbers(as.character(text))
+
+# A column of a table from read_delimited() as numbers, or an error that names the line.
+numeric_column <- function(table, column, path) {
+  text <- table[[column]]
+  values <- parse_numbers(text)
+  refuse <- function(row, ...) {
+    stop_file(path, quoted(text[row]), " in column ", quoted(column), ...,
+      line = attr(table, "lines")[row]
+    )
+  }
+  if (any(is.nan(values))) refuse(which(is.nan(values))[1], " is not a number.")
+  commas <- grep(",", text, fixed = TRUE)
+  if (length(commas) > 0) {
+    # 1,250 is a decimal only if some other value in the column cannot be a group of thousands.
+    grouped <- grepl("^[-+]?[1-9][0-9]{0,2},[0-9]{3}$", text[commas])
+    if (all(grouped) || any(grepl(".", text[!is.na(values)], fixed = TRUE))) {
+      refuse(
+        commas[1], " may have a decimal comma or a thousands separator. Save the file with ",
+        "decimal points and no separators."
+      )
+    }
+  }
+  values
+}

@@ -1,0 +1,84 @@
+#include "bind.h"
+#include "core/delimited_file.h"
+
+using namespace warpbio;
+using Rcpp::Named;
+
+namespace {
+
+// Rows of text, kept by column, with the line that each came from.
+class Columns {
+ public:
+  template <class Row>
+  void add(const Row& row, std::size_t line) {
+    columns_.resize(row.size());
+    for (std::size_t i = 0; i < row.size(); ++i) columns_[i].emplace_back(row[i]);
+    lines_.push_back(static_cast<double>(line));
+  }
+
+  SEXP to_r() const {
+    Rcpp::List columns(columns_.size());
+    for (std::size_t i = 0; i < columns_.size(); ++i) columns[i] = bind::strings(columns_[i]);
+    return Rcpp::List::create(Named("columns") = columns, Named("lines") = lines_);
+  }
+
+ private:
+  std::vector<std::vector<std::string>> columns_;
+  std::vector<double> lines_;
+};
+
+}  // namespace
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys) {
+  return bind::with_context(settings, [&](const Context& context) {
+    DelimitedFile file(context, path, keys);
+    Columns table;
+    for (DelimitedFile::Row row; file.next_row(row);) table.add(row, file.line_number());
+    return table.to_r();
+  });
+}
+
+// A table of blank-separated words whose rows all have the same one of `widths`.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_read_words(SEXP settings, std::string path, std::vector<int> widths) {
+  return bind::with_context(settings, [&](const Context& context) {
+    TextFile file(context, path);
+    Columns table;
+    std::vector<std::string_view> words;
+    for (std::string line; file.next_filled_line(line);) {
+      if (line[0] == '#') continue;
+      split_words(line, words);
+      const int width = static_cast<int>(words.size());
+      if (std::find(widths.begin(), widths.end(), width) == widths.end()) {
+        file.fail_here("found ", width, " fields in place of ", widths[0], ": ", excerpt(line),
+                       ".");
+      }
+      widths = {width};
+      table.add(words, file.line_number());
+    }
+    return table.to_r();
+  });
+}
+
+// Up to `limit` lines, blank ones included.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_read_lines(SEXP settings, std::string path, double limit) {
+  return bind::with_context(settings, [&](const Context& context) -> SEXP {
+    TextFile file(context, path);
+    std::vector<std::string> lines;
+    for (std::string line; lines.size() < limit && file.next_line(line);) lines.push_back(line);
+    return bind::strings(lines);
+  });
+}
+
+// NA for the marks of a missing value, NaN for other text that is not a number.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_parse_numbers(Rcpp::CharacterVector text) {
+  Rcpp::NumericVector values(text.size());
+  for (R_xlen_t i = 0; i < text.size(); ++i) {
+    const char* field = CHAR(STRING_ELT(text, i));
+    values[i] = parse_number(field).value_or(is_missing_mark(field) ? NA_REAL : R_NaN);
+  }
+  return values;
+}
