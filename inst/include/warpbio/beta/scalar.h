@@ -1,0 +1,98 @@
+// The operations in which the beta maths is written, for plain doubles.
+//
+// The maths is templated on a number type V and never branches on a value, only on any(mask), so
+// that a SIMD type which offers these same operations runs the same source.
+#pragma once
+
+#include "../portable.h"
+
+#if defined(__CUDA_ARCH__) || defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__aarch64__)
+#define WARPBIO_HAS_FMA 1
+#else
+#define WARPBIO_HAS_FMA 0
+#endif
+
+namespace warpbio::beta_math {
+
+// What comparing two V gives.
+template <class V>
+using Mask = decltype(V() < V());
+
+WARPBIO_INLINE u64 to_bits(double x) {
+#ifdef __CUDA_ARCH__
+  return static_cast<u64>(__double_as_longlong(x));
+#else
+  u64 bits;
+  __builtin_memcpy(&bits, &x, sizeof bits);
+  return bits;
+#endif
+}
+
+WARPBIO_INLINE double from_bits(u64 bits) {
+#ifdef __CUDA_ARCH__
+  return __longlong_as_double(static_cast<i64>(bits));
+#else
+  double x;
+  __builtin_memcpy(&x, &bits, sizeof x);
+  return x;
+#endif
+}
+
+WARPBIO_INLINE double infinity() { return from_bits(0x7ff0000000000000); }
+WARPBIO_INLINE double not_a_number() { return from_bits(0x7ff8000000000000); }
+
+WARPBIO_INLINE bool any(bool mask) { return mask; }
+WARPBIO_INLINE double choose(bool mask, double yes, double no) { return mask ? yes : no; }
+WARPBIO_INLINE double magnitude(double x) { return fabs(x); }
+WARPBIO_INLINE double root(double x) { return sqrt(x); }
+
+// Both give `bound` if x is NaN.
+WARPBIO_INLINE double at_most(double x, double bound) { return x < bound ? x : bound; }
+WARPBIO_INLINE double at_least(double x, double bound) { return x > bound ? x : bound; }
+
+// a * b, rounded: the compiler may not fuse it into a later sum.
+WARPBIO_INLINE double rounded_product(double a, double b) {
+#ifdef __CUDA_ARCH__
+  return __dmul_rn(a, b);
+#else
+  return a * b;
+#endif
+}
+
+// The bits of a double rounded to half its digits. Unlike Veltkamp's split, this cannot overflow.
+template <class Bits>
+WARPBIO_INLINE Bits upper_half(Bits bits) {
+  return (bits + (1ULL << 26)) >> 27 << 27;
+}
+
+// Dekker's product, for processors without a fused multiply-add.
+template <class T>
+WARPBIO_INLINE T split_product_error(T a, T a_high, T b, T b_high, T product) {
+  const T a_low = a - a_high, b_low = b - b_high;
+  return (a_high * b_high - product) + a_high * b_low + a_low * b_high + a_low * b_low;
+}
+
+// a * b - product, exactly.
+WARPBIO_INLINE double product_error(double a, double b, double product) {
+#if WARPBIO_HAS_FMA
+  return fma(a, b, -product);
+#else
+  return split_product_error(a, from_bits(upper_half(to_bits(a))), b,
+                             from_bits(upper_half(to_bits(b))), product);
+#endif
+}
+
+// floor(log2(x)) for x > 0, subnormal numbers included.
+WARPBIO_INLINE double binary_exponent(double x) {
+  const bool small = x < 0x1p-1000;
+  return static_cast<int>(to_bits(small ? x * 0x1p100 : x) >> 52) - (small ? 1123 : 1023);
+}
+
+// x * 2^k for a whole number k with |k| <= 2040.
+WARPBIO_INLINE double times_power_of_two(double x, double k) {
+  const int whole = static_cast<int>(at_least(k, -2040.0)), half = whole / 2;
+  return x * from_bits(static_cast<u64>(half + 1023) << 52) *
+         from_bits(static_cast<u64>(whole - half + 1023) << 52);
+}
+
+}  // namespace warpbio::beta_math

@@ -1,0 +1,52 @@
+// Chooses the back end.
+#include "beta/beta.h"
+
+#include <algorithm>
+
+#include "beta/table.h"
+#include "core/dispatch.h"
+
+namespace warpbio::beta {
+namespace {
+
+// Nanoseconds a value for the density, the CDF and the quantile, from bench/beta.R: on one core
+// with AVX-512, and in the kernel on an H100.
+constexpr double kDirectNanoseconds[] = {25, 70, 400};
+constexpr double kKernelNanoseconds[] = {0.05, 0.2, 1.5};
+constexpr double kTableNanoseconds = 4;
+
+// Beyond these shapes the body of a distribution is too narrow for the cells of a table.
+constexpr double kLargestTableShape = 2000;
+
+// Copying one double through a pinned buffer on one core, and at best.
+constexpr double kCopyNanoseconds = 2, kFastestCopyNanoseconds = 0.35;
+constexpr double kCardCallSeconds = 1e-3;
+
+Cost estimate_cost(const Context& context, const Job& job) {
+  const int function = static_cast<int>(job.request.function);
+  const bool tabled =
+      suits_table(job) && (job.request.function == Function::quantile ||
+                           std::min(job.shape1[0], job.shape2[0]) <= kLargestTableShape);
+  const double narrowness = context.simd >= Simd::avx512 ? 1 : context.simd == Simd::avx2 ? 2 : 5;
+  const double cpu = (tabled ? kTableNanoseconds : kDirectNanoseconds[function]) * narrowness;
+  const int copies = 2 + (job.shape1.size() > 1) + (job.shape2.size() > 1);
+  const double copy = std::max(kCopyNanoseconds / context.threads, kFastestCopyNanoseconds);
+  const double seconds = 1e-9 * static_cast<double>(job.size);
+  return {seconds * cpu / context.threads,
+          kCardCallSeconds + seconds * std::max(copies * copy, kKernelNanoseconds[function])};
+}
+
+}  // namespace
+
+bool evaluate(const Context& context, const Job& job) {
+  const Backend backend = choose_backend(context, estimate_cost(context, job));
+  context.monitor->begin("Beta distribution", job.size);
+  if constexpr (build::kCuda) {
+    if (backend == Backend::cuda) return evaluate_cuda(context, job);
+    if (backend == Backend::hybrid) return evaluate_hybrid(context, job);
+  }
+  return backend == Backend::reference ? evaluate_reference(context, job)
+                                       : evaluate_cpu(context, job);
+}
+
+}  // namespace warpbio::beta

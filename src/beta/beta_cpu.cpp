@@ -1,0 +1,103 @@
+#include "beta/beta_cpu.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "beta/special.h"
+#include "core/parallel.h"
+
+namespace warpbio::beta {
+namespace {
+
+// Values that pass through the stack together, and stay in the first-level cache.
+constexpr std::size_t kBlock = 512;
+
+Kernels kernels_for([[maybe_unused]] Simd level) {
+#if WARPBIO_X86
+  if (level >= Simd::avx512) return avx512_kernels();
+  if (level == Simd::avx2) return avx2_kernels();
+#endif
+  return portable_kernels();
+}
+
+}  // namespace
+
+CpuEvaluator::CpuEvaluator(const Context& context, const Job& job)
+    : context_(context),
+      job_(job),
+      kernels_(kernels_for(context.simd)),
+      table_(context, job, kernels_) {}
+
+void CpuEvaluator::run(std::size_t begin, std::size_t end) {
+  // Threads that fault on the same 2 MB page of the result wait for each other, so cheap values go
+  // a page at a time. Quantiles go in less, because an interrupt waits for the piece in hand.
+  const bool slow = job_.request.function == Function::quantile && table_.empty();
+  const std::size_t share = round_up(divide_up(end - begin, 4 * context_.threads), kBlock);
+  const std::size_t grain = std::clamp<std::size_t>(share, kBlock, slow ? 1 << 14 : 1 << 18);
+  parallel_ranges(context_, end - begin, grain, [&](std::size_t from, std::size_t to, int) {
+    if (table_.empty()) {
+      run_direct(begin + from, begin + to);
+    } else {
+      run_table(begin + from, begin + to);
+    }
+    context_.monitor->advance(to - from);
+  });
+}
+
+void CpuEvaluator::run_direct(std::size_t begin, std::size_t end) {
+  double x[kBlock], a[kBlock], b[kBlock];
+  for (; begin < end; begin += kBlock) {
+    const std::size_t count = std::min(kBlock, end - begin);
+    const std::size_t shapes = job_.shares_shapes() ? 1 : count;
+    compute(job_.x.view(begin, count, x), job_.shape1.view(begin, shapes, a),
+            job_.shape2.view(begin, shapes, b), count, job_.result + begin);
+  }
+}
+
+// What the table cannot answer is collected, so that the direct method gets full registers.
+void CpuEvaluator::run_table(std::size_t begin, std::size_t end) {
+  const double a = job_.shape1[0], b = job_.shape2[0];
+  double scratch[kBlock], missed_x[2 * kBlock];
+  double* missed_result[2 * kBlock];
+  std::size_t missed = 0;
+  for (; begin < end; begin += kBlock) {
+    const std::size_t count = std::min(kBlock, end - begin);
+    const double* x = job_.x.view(begin, count, scratch);
+    double* result = job_.result + begin;
+    if (kernels_.look_up(table_.view(), x, count, result)) {
+      for (std::size_t i = 0; i < count; ++i) {
+        if (!std::isnan(result[i])) continue;
+        missed_x[missed] = x[i];
+        missed_result[missed++] = result + i;
+      }
+    }
+    if (missed >= kBlock || begin + count == end) {
+      double values[2 * kBlock];
+      compute(missed_x, &a, &b, missed, values);
+      for (std::size_t i = 0; i < missed; ++i) *missed_result[i] = values[i];
+      missed = 0;
+    }
+  }
+}
+
+void CpuEvaluator::compute(const double* x, const double* a, const double* b, std::size_t count,
+                           double* result) {
+  const bool shared = job_.shares_shapes();
+  if (!kernels_.evaluate(job_.request, x, a, b, shared, count, result)) return;
+  bool produced = false;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!std::isnan(result[i])) continue;
+    const double shape1 = a[shared ? 0 : i], shape2 = b[shared ? 0 : i];
+    result[i] = special_value(job_.request, x[i], shape1, shape2);
+    produced = produced || beta::produced_nan(result[i], x[i], shape1, shape2);
+  }
+  if (produced) produced_nan_ = true;
+}
+
+bool evaluate_cpu(const Context& context, const Job& job) {
+  CpuEvaluator cpu(context, job);
+  cpu.run(0, job.size);
+  return cpu.produced_nan();
+}
+
+}  // namespace warpbio::beta

@@ -1,0 +1,22 @@
+// The kernel of the CUDA back end.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+
+#include "beta/request.h"
+
+namespace warpbio::beta {
+
+// A shape on the card: one for each value, or `constant` if `values` is null.
+struct DeviceShape {
+  const double* values;
+  double constant;
+};
+
+// Queues the replacement of x[0, count) by its results. Sets *produced if R would warn of NaNs.
+void launch(Request request, double* x, DeviceShape a, DeviceShape b, std::size_t count,
+            int* produced, cudaStream_t stream);
+
+}  // namespace warpbio::beta
