@@ -49,48 +49,50 @@
 #' beta_quantile(log_tail, 30.5, 1695.87, lower.tail = FALSE, log.p = TRUE)
 #' @export
 beta_pdf <- function(x, shape1, shape2, log = FALSE, backend = NULL, threads = NULL) {
-  beta_function(
-    0L, check_beta_vector(x, "x"), shape1, shape2, TRUE, beta_flag(log, "log"), backend, threads
-  )
+  beta_function(1L, x, shape1, shape2, TRUE, log, backend, threads)
 }
 
 #' @rdname beta_pdf
 #' @export
 beta_cdf <- function(q, shape1, shape2, lower.tail = TRUE, log.p = FALSE,
                      backend = NULL, threads = NULL) {
-  beta_function(
-    1L, check_beta_vector(q, "q"), shape1, shape2,
-    beta_flag(lower.tail, "lower.tail"), beta_flag(log.p, "log.p"), backend, threads
-  )
+  beta_function(2L, q, shape1, shape2, lower.tail, log.p, backend, threads)
 }
 
 #' @rdname beta_pdf
 #' @export
 beta_quantile <- function(p, shape1, shape2, lower.tail = TRUE, log.p = FALSE,
                           backend = NULL, threads = NULL) {
-  beta_function(
-    2L, check_beta_vector(p, "p"), shape1, shape2,
-    beta_flag(lower.tail, "lower.tail"), beta_flag(log.p, "log.p"), backend, threads
-  )
+  beta_function(3L, p, shape1, shape2, lower.tail, log.p, backend, threads)
 }
 
+beta_backends <- c("auto", "cuda", "cpu", "reference", "hybrid")
+
+# `which` is 1 for the density, 2 for the CDF and 3 for the quantile. Calling the checks would take
+# a short call longer than its arithmetic, so usual arguments are let through by primitives.
 beta_function <- function(which, x, shape1, shape2, lower_tail, logged, backend, threads) {
-  settings <- compute_settings(backend, threads, c(backend_names, "hybrid"))
-  cpp_beta(
-    settings, which, x, check_beta_vector(shape1, "shape1"), check_beta_vector(shape2, "shape2"),
-    lower_tail, logged, function() warn("nan", "NaNs produced")
-  )
+  if (!all(is.numeric(x), is.numeric(shape1), is.numeric(shape2))) {
+    check_beta_vector(x, c("x", "q", "p")[which])
+    check_beta_vector(shape1, "shape1")
+    check_beta_vector(shape2, "shape2")
+  }
+  flags <- c(lower_tail, logged)
+  if (!is.logical(flags) || anyNA(flags) || length(lower_tail) * length(logged) != 1) {
+    lower_tail <- beta_flag(lower_tail, "lower.tail")
+    logged <- beta_flag(logged, if (which == 1L) "log" else "log.p")
+  }
+  settings <- compute_settings(backend, threads, beta_backends)
+  cpp_beta(settings, which, x, shape1, shape2, lower_tail, logged, warn_of_nans)
 }
+
+warn_of_nans <- function() warn("nan", "NaNs produced")
 
 # Whatever R's own distribution functions take, which includes a logical NA.
 check_beta_vector <- function(x, arg) {
-  if (!(is.double(x) || is.logical(x) || is.integer(x)) || inherits(x, "factor")) {
+  if (!typeof(x) %in% c("double", "integer", "logical") || is.factor(x)) {
     stop_input(arg, "numeric", x)
   }
-  x
 }
 
 # Scripts written for R's own functions may say 0 and 1.
-beta_flag <- function(x, arg) {
-  check_flag(if (is.numeric(x) && length(x) == 1) x != 0 else x, arg)
-}
+beta_flag <- function(x, arg) check_flag(if (is.numeric(x) && length(x) == 1) x != 0 else x, arg)

@@ -10,6 +10,23 @@ Rcpp::Rostream<true>&  Rcpp::Rcout = Rcpp::Rcpp_cout_get();
 Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
+// cpp_beta
+SEXP cpp_beta(SEXP settings, int which, SEXP x, SEXP shape1, SEXP shape2, bool lower_tail, bool logged, SEXP warn);
+RcppExport SEXP _warpbio_cpp_beta(SEXP settingsSEXP, SEXP whichSEXP, SEXP xSEXP, SEXP shape1SEXP, SEXP shape2SEXP, SEXP lower_tailSEXP, SEXP loggedSEXP, SEXP warnSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< int >::type which(whichSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type shape1(shape1SEXP);
+    Rcpp::traits::input_parameter< SEXP >::type shape2(shape2SEXP);
+    Rcpp::traits::input_parameter< bool >::type lower_tail(lower_tailSEXP);
+    Rcpp::traits::input_parameter< bool >::type logged(loggedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type warn(warnSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_beta(settings, which, x, shape1, shape2, lower_tail, logged, warn));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_start_runtime
 void cpp_start_runtime(bool is_forked_child);
 RcppExport SEXP _warpbio_cpp_start_runtime(SEXP is_forked_childSEXP) {
@@ -107,6 +124,7 @@ END_RCPP
 }
 
 static const R_CallMethodDef CallEntries[] = {
+    {"_warpbio_cpp_beta", (DL_FUNC) &_warpbio_cpp_beta, 8},
     {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 1},
     {"_warpbio_cpp_cpu_info", (DL_FUNC) &_warpbio_cpp_cpu_info, 1},
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},

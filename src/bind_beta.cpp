@@ -2,18 +2,26 @@
 
 #include "beta/beta.h"
 #include "bind.h"
+#include "core/error.h"
 
 using namespace warpbio;
 
 namespace {
 
-// Asking for the data expands a compact sequence, for which R may fail to find memory.
 beta::Argument as_argument(SEXP x) {
-  const void* data = nullptr;
-  Rcpp::unwindProtect([&] {
-    data = DATAPTR_RO(x);
-    return R_NilValue;
-  });
+  // An S3 class can claim to be numeric whatever it holds.
+  if (TYPEOF(x) != REALSXP && TYPEOF(x) != INTSXP && TYPEOF(x) != LGLSXP) {
+    fail("input", "The values and shapes must be stored as numbers, not as a ",
+         Rf_type2char(TYPEOF(x)), ".");
+  }
+  const void* data = DATAPTR_OR_NULL(x);
+  if (data == nullptr) {
+    // This expands a compact sequence, for which R may fail to find memory.
+    Rcpp::unwindProtect([&] {
+      data = DATAPTR_RO(x);
+      return R_NilValue;
+    });
+  }
   const std::size_t size = Rf_xlength(x);
   return TYPEOF(x) == REALSXP ? beta::Argument(static_cast<const double*>(data), size)
                               : beta::Argument(static_cast<const int*>(data), size);
@@ -21,7 +29,7 @@ beta::Argument as_argument(SEXP x) {
 
 }  // namespace
 
-// `which` counts from 0 in the order of beta::Function. `warn` is called if NaNs were produced.
+// `which` counts from 1 in the order of beta::Function. `warn` is called if NaNs were produced.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_beta(SEXP settings, int which, SEXP x, SEXP shape1, SEXP shape2, bool lower_tail,
               bool logged, SEXP warn) {
@@ -39,7 +47,7 @@ SEXP cpp_beta(SEXP settings, int which, SEXP x, SEXP shape1, SEXP shape2, bool l
       return result;
     }
     SHALLOW_DUPLICATE_ATTRIB(result, longest);
-    const beta::Request request = {static_cast<beta::Function>(which), lower_tail, logged};
+    const beta::Request request = {static_cast<beta::Function>(which - 1), lower_tail, logged};
     const beta::Job job = {request, as_argument(x), as_argument(shape1), as_argument(shape2),
                            size,    REAL(result)};
     if (beta::evaluate(context, job)) Rcpp::Function{warn}();

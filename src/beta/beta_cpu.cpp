@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "beta/special.h"
 #include "core/parallel.h"
@@ -11,6 +12,7 @@ namespace {
 
 // Values that pass through the stack together, and stay in the first-level cache.
 constexpr std::size_t kBlock = 512;
+constexpr std::size_t kLongestBatch = 2 * kBlock, kShortestSortedBatch = 64;
 
 Kernels kernels_for([[maybe_unused]] Simd level) {
 #if WARPBIO_X86
@@ -18,6 +20,30 @@ Kernels kernels_for([[maybe_unused]] Simd level) {
   if (level == Simd::avx2) return avx2_kernels();
 #endif
   return portable_kernels();
+}
+
+// The lanes of a register wait for the slowest, and run every method that any of them needs. Taking
+// the values in order of effort puts like with like.
+bool evaluate_by_effort(const Kernels& kernels, Request request, const double* x, const double* a,
+                        const double* b, bool shared, std::size_t count, double* result) {
+  kernels.rate_effort(x, a, b, shared, count, result);
+  int next_place[kEffortLevels + 1] = {};
+  for (std::size_t i = 0; i < count; ++i) ++next_place[static_cast<int>(result[i]) + 1];
+  std::partial_sum(next_place, next_place + kEffortLevels, next_place);
+
+  int place[kLongestBatch];
+  double sorted_x[kLongestBatch], sorted_a[kLongestBatch], sorted_b[kLongestBatch];
+  for (std::size_t i = 0; i < count; ++i) {
+    const int to = place[i] = next_place[static_cast<int>(result[i])]++;
+    sorted_x[to] = x[i];
+    sorted_a[to] = a[shared ? 0 : i];
+    sorted_b[to] = b[shared ? 0 : i];
+  }
+  double values[kLongestBatch];
+  const bool unanswered =
+      kernels.evaluate(request, sorted_x, sorted_a, sorted_b, shared, count, values);
+  for (std::size_t i = 0; i < count; ++i) result[i] = values[place[i]];
+  return unanswered;
 }
 
 }  // namespace
@@ -57,8 +83,8 @@ void CpuEvaluator::run_direct(std::size_t begin, std::size_t end) {
 // What the table cannot answer is collected, so that the direct method gets full registers.
 void CpuEvaluator::run_table(std::size_t begin, std::size_t end) {
   const double a = job_.shape1[0], b = job_.shape2[0];
-  double scratch[kBlock], missed_x[2 * kBlock];
-  double* missed_result[2 * kBlock];
+  double scratch[kBlock], missed_x[kLongestBatch];
+  double* missed_result[kLongestBatch];
   std::size_t missed = 0;
   for (; begin < end; begin += kBlock) {
     const std::size_t count = std::min(kBlock, end - begin);
@@ -72,7 +98,7 @@ void CpuEvaluator::run_table(std::size_t begin, std::size_t end) {
       }
     }
     if (missed >= kBlock || begin + count == end) {
-      double values[2 * kBlock];
+      double values[kLongestBatch];
       compute(missed_x, &a, &b, missed, values);
       for (std::size_t i = 0; i < missed; ++i) *missed_result[i] = values[i];
       missed = 0;
@@ -83,7 +109,11 @@ void CpuEvaluator::run_table(std::size_t begin, std::size_t end) {
 void CpuEvaluator::compute(const double* x, const double* a, const double* b, std::size_t count,
                            double* result) {
   const bool shared = job_.shares_shapes();
-  if (!kernels_.evaluate(job_.request, x, a, b, shared, count, result)) return;
+  const bool sorted = job_.request.function == Function::cdf && count >= kShortestSortedBatch;
+  const bool unanswered =
+      sorted ? evaluate_by_effort(kernels_, job_.request, x, a, b, shared, count, result)
+             : kernels_.evaluate(job_.request, x, a, b, shared, count, result);
+  if (!unanswered) return;
   bool produced = false;
   for (std::size_t i = 0; i < count; ++i) {
     if (!std::isnan(result[i])) continue;

@@ -28,12 +28,17 @@ struct TableView {
   bool takes_log, additive;
 };
 
-// Both loops write NaN where they have no answer, and tell whether they did.
+inline constexpr int kEffortLevels = 32;
+
+// The first two loops write NaN where they have no answer, and tell whether they did.
 struct Kernels {
   // No answer is given for the arguments of special_value(). With `shared`, a and b hold one value.
   bool (*evaluate)(Request request, const double* x, const double* a, const double* b, bool shared,
                    std::size_t count, double* result);
   bool (*look_up)(const TableView& table, const double* x, std::size_t count, double* result);
+  // Guesses the work that each value of the CDF needs, on a scale from 0 to below kEffortLevels.
+  void (*rate_effort)(const double* x, const double* a, const double* b, bool shared,
+                      std::size_t count, double* effort);
 };
 
 Kernels portable_kernels();

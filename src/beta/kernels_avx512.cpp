@@ -75,5 +75,5 @@ WARPBIO_INLINE void load_cells(const Cell* cells, const u64* index, Register* te
 
 WARPBIO_END_TARGET
 
-warpbio::beta::Kernels warpbio::beta::avx512_kernels() { return {evaluate_lanes, look_up_lanes}; }
+warpbio::beta::Kernels warpbio::beta::avx512_kernels() { return kKernels; }
 #endif

@@ -43,4 +43,4 @@ WARPBIO_INLINE void load_cells(const Cell* cells, const u64* index, Register* te
 #include "beta/generic_registers.h"
 #include "beta/loops.h"
 
-warpbio::beta::Kernels warpbio::beta::portable_kernels() { return {evaluate_lanes, look_up_lanes}; }
+warpbio::beta::Kernels warpbio::beta::portable_kernels() { return kKernels; }

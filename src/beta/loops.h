@@ -1,4 +1,4 @@
-// The two loops of kernels.h, for the namespace isa that the including file has defined.
+// The loops of kernels.h, for the namespace isa that the including file has defined.
 #pragma once
 
 #include <warpbio/beta/edges.h>
@@ -118,6 +118,33 @@ bool look_up_lanes(const TableView& view, const double* x, std::size_t count, do
   }
   return any(unanswered);
 }
+
+// The lowest levels stand for the series and the uniform expansion, and the others for the length
+// of the continued fraction, by a rough fit. A wrong guess costs time, never accuracy.
+WARPBIO_INLINE Lanes effort_level(const Lanes& x, const Lanes& shape1, const Lanes& shape2) {
+  const LaneMask upper = x * at_least(shape2, 1.0) > (1.0 - x) * at_least(shape1, 1.0);
+  const Lanes a = choose(upper, shape2, shape1), b = choose(upper, shape1, shape2);
+  const Lanes lambda = magnitude(shape1 - (a + b) * x), smaller = at_most(a, b);
+  const Lanes sigma = root(smaller);
+  const Lanes terms = 90.0 / (lambda + b + 90.0 / at_most(a, 90.0)) +
+                      sigma * (8.0 + 2.5 * at_most(sigma, 20.0)) / (sigma + 0.4 * lambda);
+  const LaneMask uniform =
+      smaller >= math::kUniformShape && lambda < math::kUniformDeviations * sigma;
+  const Lanes level = math::clamp_to<Lanes>(2.0 + terms * (1.0 / 3), 2.0, kEffortLevels - 1);
+  return choose(a < 1.0, 0.0, choose(uniform, 1.0, level));
+}
+
+void rate_lanes(const double* x, const double* a, const double* b, bool shared, std::size_t count,
+                double* effort) {
+  for (std::size_t i = 0; i < count; i += kLanes) {
+    const std::size_t left = count - i;
+    const Lanes shape1 = shared ? Lanes(*a) : load_group(a + i, left);
+    const Lanes shape2 = shared ? Lanes(*b) : load_group(b + i, left);
+    store_group(effort_level(load_group(x + i, left), shape1, shape2), effort + i, left);
+  }
+}
+
+constexpr Kernels kKernels = {evaluate_lanes, look_up_lanes, rate_lanes};
 
 }  // namespace
 }  // namespace warpbio::beta
