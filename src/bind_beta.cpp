@@ -42,10 +42,7 @@ SEXP cpp_beta(SEXP settings, int which, SEXP x, SEXP shape1, SEXP shape2, bool l
     const bool empty = std::min({Rf_xlength(x), Rf_xlength(shape1), Rf_xlength(shape2)}) == 0;
     const std::size_t size = empty ? 0 : Rf_xlength(longest);
     const Rcpp::RObject result = bind::allocate(context, REALSXP, size, "The result");
-    if (empty) {
-      if (Rf_xlength(x) == 0) SHALLOW_DUPLICATE_ATTRIB(result, x);
-      return result;
-    }
+    if (empty) return result;
     SHALLOW_DUPLICATE_ATTRIB(result, longest);
     const beta::Request request = {static_cast<beta::Function>(which - 1), lower_tail, logged};
     const beta::Job job = {request, as_argument(x), as_argument(shape1), as_argument(shape2),

@@ -26,6 +26,7 @@ struct TableView {
   const Cell* cells;  // two for each key, and then one empty cell
   std::size_t first_key, keys;
   bool takes_log, additive;
+  double ceiling;  // keeps a probability or quantile from being rounded above 1
 };
 
 inline constexpr int kEffortLevels = 32;

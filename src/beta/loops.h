@@ -95,7 +95,8 @@ WARPBIO_INLINE Lanes interpolate(const TableView& table, const u64* index, const
   }
   if (table.additive) return lead + change;
   const math::Exponential<Lanes> growth = math::split_exp(math::widen(change));
-  return times_power_of_two(lead + lead * growth.excess, growth.power);
+  const Lanes value = times_power_of_two(lead + lead * growth.excess, growth.power);
+  return at_most(table.ceiling, value);  // in this order, a NaN stays
 }
 
 // Cells are located for a run of values first, so that their loads need not wait for the indices.

@@ -99,8 +99,9 @@ Table::Table(const Context& context, const Job& job, const Kernels& kernels) {
   cells_.assign(2 * keys + 1, empty_cell());
   // The log density changes sign, so it has no logarithm to fit.
   const bool additive = job.request.function == Function::density && job.request.logged;
-  view_ = {cells_.data(), static_cast<std::size_t>(lowest + 1023) * kOctaveCells, keys,
-           job.request.takes_log(), additive};
+  view_ = {cells_.data(), static_cast<std::size_t>(lowest + 1023) * kOctaveCells,
+           keys,          job.request.takes_log(),
+           additive,      job.request.function == Function::density ? HUGE_VAL : 1.0};
   parallel_for(context, octaves.size(), [&](std::size_t i, int) {
     const Octave octave = octaves[i];
     build_octave(job, kernels, octave, additive,

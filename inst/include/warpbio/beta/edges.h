@@ -41,7 +41,9 @@ WARPBIO_HD inline double limiting_probability(double x, double a, double b, bool
                                               bool logged) {
   if (invalid(x, a, b)) return not_a_number();
   double lower = x >= 1 ? 1 : 0;
-  if (inside(x)) lower = a + b == 0 ? 0.5 : x >= point_mass(a, b) ? 1 : 0;
+  if (inside(x)) lower = x >= point_mass(a, b) ? 1 : 0;
+  // R 4.2 does not count a mass at 1, even for x >= 1.
+  if (x > 0 && (b == 0 || (a == infinity() && b < a))) lower = a == 0 ? 0.5 : 0;
   const double value = lower_tail ? lower : 1 - lower;
   return logged ? log(value) : value;
 }
