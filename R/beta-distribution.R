@@ -7,7 +7,8 @@
 #'
 #' The three arguments are recycled to the longest. `NA` and `NaN` pass through. A negative shape,
 #' or a `p` that is not a probability, gives `NaN` and one warning, "NaNs produced". A shape of zero
-#' or infinity stands for the limiting point mass, as in R 4.2, and so does one above `1e300`.
+#' or infinity stands for the limiting point mass, and so does one above `1e300`. As in R 4.2,
+#' `beta_cdf()` does not count a mass at 1 that comes from such a limit, even for `q >= 1`.
 #'
 #' The relative error of densities, tails and their logarithms is a few times `1e-15` for small
 #' and large shapes alike, and a log tail is finite whenever the true value is. The `"reference"`
@@ -71,13 +72,13 @@ beta_backends <- c("auto", "cuda", "cpu", "reference", "hybrid")
 # `which` is 1 for the density, 2 for the CDF and 3 for the quantile. Calling the checks would take
 # a short call longer than its arithmetic, so usual arguments are let through by primitives.
 beta_function <- function(which, x, shape1, shape2, lower_tail, logged, backend, threads) {
-  if (!all(is.numeric(x), is.numeric(shape1), is.numeric(shape2))) {
+  if (!(is.numeric(x) && is.numeric(shape1) && is.numeric(shape2))) {
     check_beta_vector(x, c("x", "q", "p")[which])
     check_beta_vector(shape1, "shape1")
     check_beta_vector(shape2, "shape2")
   }
-  flags <- c(lower_tail, logged)
-  if (!is.logical(flags) || anyNA(flags) || length(lower_tail) * length(logged) != 1) {
+  flags <- is.logical(lower_tail) && is.logical(logged) && length(lower_tail) * length(logged) == 1
+  if (!flags || is.na(lower_tail + logged)) {
     lower_tail <- beta_flag(lower_tail, "lower.tail")
     logged <- beta_flag(logged, if (which == 1L) "log" else "log.p")
   }

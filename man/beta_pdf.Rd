@@ -60,7 +60,8 @@ for \eqn{0 \le x \le 1}{0 <= x <= 1}, where \eqn{a} is \code{shape1} and \eqn{b}
 \details{
 The three arguments are recycled to the longest. \code{NA} and \code{NaN} pass through. A negative shape,
 or a \code{p} that is not a probability, gives \code{NaN} and one warning, "NaNs produced". A shape of zero
-or infinity stands for the limiting point mass, as in R 4.2, and so does one above \code{1e300}.
+or infinity stands for the limiting point mass, and so does one above \code{1e300}. As in R 4.2,
+\code{beta_cdf()} does not count a mass at 1 that comes from such a limit, even for \code{q >= 1}.
 
 The relative error of densities, tails and their logarithms is a few times \code{1e-15} for small
 and large shapes alike, and a log tail is finite whenever the true value is. The \code{"reference"}

@@ -16,7 +16,9 @@ class Argument {
   Argument(const int* data, std::size_t size) : integers_(data), size_(size) {}
 
   std::size_t size() const { return size_; }
-  double operator[](std::size_t i) const { return stored(i % size_); }
+  double operator[](std::size_t i) const {
+    return stored(size_ == 1 ? 0 : i < size_ ? i : i % size_);
+  }
   void copy(std::size_t begin, std::size_t count, double* to) const;
   // Those values where they lie if that is possible, or else copied to `scratch`.
   const double* view(std::size_t begin, std::size_t count, double* scratch) const;

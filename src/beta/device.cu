@@ -14,7 +14,7 @@ constexpr int kThreads = 128;
 template <Function kFunction>
 __global__ void __launch_bounds__(kThreads)
     evaluate_values(Request request, double* values, DeviceShape shape1, DeviceShape shape2,
-                    std::size_t count, int* produced) {
+                    std::size_t count, double* produced) {
   const std::size_t i = std::size_t{blockIdx.x} * kThreads + threadIdx.x;
   if (i >= count) return;
   const double x = values[i];
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 void launch(Request request, double* x, DeviceShape a, DeviceShape b, std::size_t count,
-            int* produced, cudaStream_t stream) {
+            double* produced, cudaStream_t stream) {
   const auto kernel = request.function == Function::density ? evaluate_values<Function::density>
                       : request.function == Function::cdf   ? evaluate_values<Function::cdf>
                                                             : evaluate_values<Function::quantile>;

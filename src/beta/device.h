@@ -17,6 +17,6 @@ struct DeviceShape {
 
 // Queues the replacement of x[0, count) by its results. Sets *produced if R would warn of NaNs.
 void launch(Request request, double* x, DeviceShape a, DeviceShape b, std::size_t count,
-            int* produced, cudaStream_t stream);
+            double* produced, cudaStream_t stream);
 
 }  // namespace warpbio::beta

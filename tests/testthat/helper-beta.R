@@ -14,7 +14,7 @@ test_each_beta_engine <- function(title, test, backends = c("cuda", "hybrid")) {
   }
 }
 
-# Element by element. Subnormal numbers have fewer digits, hence the floor. NaN is an infinite error.
+# Element by element. Subnormal numbers have fewer digits, hence the floor. NaN counts as infinite.
 beta_error <- function(actual, expected, floor = .Machine$double.xmin) {
   error <- ifelse(actual == expected, 0, abs(actual - expected) / pmax(abs(expected), floor))
   replace(error, is.na(error), Inf)

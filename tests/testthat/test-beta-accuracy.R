@@ -10,7 +10,8 @@ test_that("high-precision values are met as far as GSL can: reference", {
   path <- beta_paths$pair_per_element
   # GSL subtracts log-gamma values of up to 1e4 here, and takes small upper tails from 1.
   expect_lte(max(beta_cdf_errors(cdf_rows[cdf_rows$region == "paper", ], path)), 1e-11)
-  expect_lte(max(beta_quantile_errors(quantile_rows[quantile_rows$region == "paper", ], path)), 1e-11)
+  rows <- quantile_rows[quantile_rows$region == "paper", ]
+  expect_lte(max(beta_quantile_errors(rows, path)), 1e-11)
 })
 
 test_each_beta_engine("closed forms are met", function() {

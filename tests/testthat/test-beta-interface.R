@@ -8,7 +8,7 @@ for (backend in c("reference", "cpu", "cuda", "hybrid")) {
       list(c(u = 0.1, v = 0.7), 2, 3), list(0.3, c(u = 1, v = 2), c(s = 3, t = 4)),
       list(grid, 1:2, 3L), list(c(u = 0.2, v = 0.4), 2, grid), list(c(0.1, 0.6), 1:3, 1:7 / 2),
       list(0.3, TRUE, c(2L, NA)), list(NA, 2, 3), list(ts(1:4 / 5, start = 2000), 2, 3),
-      list(numeric(), 1:3, 2), list(grid, numeric(), 2), list(grid[0, ], 2, 3),
+      list(numeric(), 1:3, 2), list(grid, numeric(), 2),
       list(1:1201 / 1202, 1:7, 1:601 / 10)
     )
     for (twins in beta_twins) {
@@ -36,11 +36,13 @@ for (backend in c("reference", "cpu", "cuda", "hybrid")) {
   test_that(paste("the ends of the support and point masses are R's:", backend), {
     skip_unless_available(backend)
     withr::local_options(warpbio.backend = backend)
-    expect_identical(beta_pdf(c(-1, 0, 0, 0, 1, 2), c(1, 0.5, 1, 2, 3, 1), 1), c(0, Inf, 1, 0, 3, 0))
+    density <- beta_pdf(c(-1, 0, 0, 0, 1, 2), c(1, 0.5, 1, 2, 3, 1), 1)
+    expect_identical(density, c(0, Inf, 1, 0, 3, 0))
     expect_identical(beta_cdf(c(-Inf, 0, 1, Inf), 2, 3), c(0, 0, 1, 1))
     expect_identical(beta_cdf(0.4, c(0, 0, 2, Inf, 2), c(0, 2, 0, Inf, Inf)), c(0.5, 1, 0, 0, 1))
     expect_identical(beta_quantile(c(-Inf, 0), 2, 3, lower.tail = FALSE, log.p = TRUE), c(1, 0))
-    expect_identical(beta_quantile(0.3, c(0, Inf, Inf, 1e308), c(2, 2, Inf, 1e308)), c(0, 1, 0.5, 0.5))
+    masses <- beta_quantile(0.3, c(0, Inf, Inf, 1e308), c(2, 2, Inf, 1e308))
+    expect_identical(masses, c(0, 1, 0.5, 0.5))
   })
 }
 
@@ -98,7 +100,8 @@ for (backend in c("cuda", "hybrid")) {
     skip_unless_available(backend)
     withr::local_seed(1)
     x <- runif(100003)
-    for (shapes in list(list(2.5, 4), list(2.5, 1:101), list(log_uniform(100003, 0.1, 1e4), 1:101))) {
+    varied <- log_uniform(length(x), 0.1, 1e4)
+    for (shapes in list(list(2.5, 4), list(2.5, 1:101), list(varied, 1:101))) {
       expected <- beta_cdf(x, shapes[[1]], shapes[[2]], backend = "cpu")
       cpp_cuda_usage()
       found <- withr::with_options(

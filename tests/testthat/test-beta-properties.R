@@ -5,8 +5,8 @@ random_beta_cases <- function(n, low = 1e-8, high = 1e18) {
   mean <- a / (a + b)
   deviation <- sqrt(mean) * sqrt(b / (a + b)) / sqrt(a + b + 1)
   choices <- cbind(
-    mean, mean + 3 * deviation * rnorm(n), mean + 3 * deviation, pmax(a, 1) / (pmax(a, 1) + pmax(b, 1)),
-    runif(n), log_uniform(n, 1e-300, 1), 1 - log_uniform(n, 1e-15, 1)
+    mean, mean + 3 * deviation * rnorm(n), mean + 3 * deviation, runif(n),
+    pmax(a, 1) / (pmax(a, 1) + pmax(b, 1)), log_uniform(n, 1e-300, 1), 1 - log_uniform(n, 1e-15, 1)
   )
   cases <- data.frame(x = choices[cbind(seq_len(n), sample(7, n, TRUE))], a = a, b = b)
   cases[cases$x > 1e-300 & cases$x < 1, ]

@@ -1,0 +1,138 @@
+# The beta functions from R vector to R vector. BENCH_SCALE=0.01 shrinks every case for a dry run.
+source("bench/common.R")
+set.seed(1)
+
+size <- function(n) n * as.numeric(Sys.getenv("BENCH_SCALE", "1"))
+paper_shapes <- list(
+  c(9.34, 11.34), c(0.1796, 1.2166), c(190.69, 1.2166), c(0.1796, 1695.87), c(190.69, 1695.87)
+)
+ours <- list(pdf = beta_pdf, cdf = beta_cdf, quantile = beta_quantile)
+base_r <- list(pdf = dbeta, cdf = pbeta, quantile = qbeta)
+
+# A serial peer costs the same for each value, so it is timed on the first `n` and scaled up.
+time_serial <- function(f, x, n, ...) {
+  part <- x[seq_len(size(n))]
+  time_median(function() f(part, ...), warm_up = 0) * length(x) / length(part)
+}
+
+# Shapes that are log-uniform over the paper's ranges, with x drawn from each pair's distribution.
+varied_shapes <- function(n) {
+  a <- exp(runif(n, log(0.1796), log(190.69)))
+  b <- exp(runif(n, log(1.2166), log(1695.87)))
+  list(x = rbeta(n, a, b), a = a, b = b)
+}
+
+one_thread <- function() {
+  x <- runif(size(1e7))
+  for (name in names(ours)) {
+    for (shapes in paper_shapes) {
+      work <- function() ours[[name]](x, shapes[1], shapes[2], backend = "cpu", threads = 1)
+      sample <- if (name == "quantile") 5e4 else 5e5
+      report(
+        sprintf("%s, %g values at (%s), 1 thread", name, length(x), toString(shapes)),
+        time_median(work), "R", time_serial(base_r[[name]], x, sample, shapes[1], shapes[2])
+      )
+    }
+  }
+}
+
+per_element <- function() {
+  data <- varied_shapes(size(1e6))
+  compare <- function(name, x, label) {
+    report(
+      sprintf("%s, %g shape pairs, %s, 1 thread", name, length(x), label),
+      time_median(function() ours[[name]](x, data$a, data$b, backend = "cpu", threads = 1)),
+      "R", time_median(function() base_r[[name]](x, data$a, data$b), warm_up = 0)
+    )
+  }
+  compare("pdf", data$x, "x in the body")
+  compare("cdf", data$x, "x in the body")
+  compare("cdf", runif(size(1e6)), "x uniform")
+  data <- varied_shapes(size(1e5))
+  compare("quantile", runif(size(1e5)), "p uniform")
+}
+
+threads <- function() {
+  team <- backend_info()$threads
+  compare <- function(label, f, ...) {
+    on <- function(threads) time_median(function() f(..., backend = "cpu", threads = threads))
+    report(sprintf("%s, %d threads", label, team), on(team), "1 thread", on(1))
+  }
+  data <- lapply(varied_shapes(size(1e6)), rep, 10)
+  compare(sprintf("cdf, %g shape pairs", size(1e7)), beta_cdf, data$x, data$a, data$b)
+  p <- runif(size(1e6))
+  data <- lapply(data, head, length(p))
+  compare(sprintf("quantile, %g shape pairs", size(1e6)), beta_quantile, p, data$a, data$b)
+  compare(sprintf("cdf, %g values at one pair", size(1e8)), beta_cdf, rep(p, 100), 9.34, 11.34)
+}
+
+short_call <- function() {
+  x <- runif(10)
+  for (name in names(ours)) {
+    each <- function(f) time_median(function() for (i in 1:5000) f(x, 9.34, 11.34)) / 5000
+    report(paste0(name, ", 10 values"), each(ours[[name]]), "R", each(base_r[[name]]))
+  }
+  cat("CUDA started:", warpbio:::cpp_cuda_usage()$started, "\n")
+}
+
+# How far the resident memory rises beyond the result, as a second process sees it.
+memory <- function() {
+  resident <- function() {
+    as.numeric(gsub("\\D", "", grep("^VmRSS", readLines("/proc/self/status"), value = TRUE))) * 1024
+  }
+  x <- rep(runif(size(1e6)), 1000)
+  for (backend in c("cpu", if (backend_info()$cuda) c("cuda", "hybrid"))) {
+    gc()
+    before <- resident()
+    log <- tempfile()
+    watch <- sprintf(
+      "touch %1$s; while [ -e %1$s ]; do grep VmRSS /proc/%2$d/status; sleep 0.01; done >>%1$s",
+      log, Sys.getpid()
+    )
+    system(paste0("(", watch, ")"), wait = FALSE)
+    seconds <- system.time(result <- beta_cdf(x, 9.34, 11.34, backend = backend))[["elapsed"]]
+    Sys.sleep(0.1)
+    peak <- max(as.numeric(gsub("\\D", "", readLines(log))) * 1024, resident())
+    unlink(log)
+    cat(sprintf(
+      "cdf, %g values, %s: %.2f s, %.0f MB beyond the result\n",
+      length(x), backend, seconds, (peak - before - 8 * length(result)) / 1e6
+    ))
+    rm(result)
+  }
+}
+
+cupy_seconds <- function(n) {
+  printed <- system2("python3", c("bench/beta-cupy.py", format(n, scientific = FALSE)), TRUE)
+  as.numeric(c(printed, NA)[1])
+}
+
+gpu <- function() {
+  x <- rep(runif(size(1e7)), 10)
+  gsl <- time_serial(beta_cdf, x, 2e6, 9.34, 11.34, backend = "reference")
+  cupy <- cupy_seconds(length(x))
+  for (backend in c("cuda", "hybrid", "cpu", "auto")) {
+    seconds <- time_median(function() beta_cdf(x, 9.34, 11.34, backend = backend), 5)
+    label <- sprintf("cdf, %g values at (9.34, 11.34), %s", length(x), backend)
+    report(label, seconds, "serial GSL", gsl)
+    if (backend == "cuda") report(label, seconds, "CuPy", cupy)
+  }
+}
+
+gpu_per_element <- function() {
+  data <- lapply(varied_shapes(size(1e6)), rep, 20)
+  p <- runif(size(2e7))
+  for (name in names(ours)) {
+    x <- if (name == "quantile") p else data$x
+    f <- ours[[name]]
+    on <- function(backend) time_median(function() f(x, data$a, data$b, backend = backend))
+    cpu <- on("cpu")
+    for (backend in c("cuda", "hybrid", "auto")) {
+      report(sprintf("%s, %g shape pairs, %s", name, length(x), backend), on(backend), "cpu", cpu)
+    }
+  }
+}
+
+run_cases(mget(c(
+  "short_call", "one_thread", "per_element", "threads", "memory", "gpu", "gpu_per_element"
+)))
