@@ -14,30 +14,32 @@ simd_levels <- c("portable", "avx2", "avx512", "avx512_popcnt")
 NULL
 
 # What a binding needs to make its context; with_context() in C++ reads the fields by position.
-# A progress bar lives as long as `frame`.
+# 0 stands for a number that is not set. A progress bar lives as long as `frame`.
 compute_settings <- function(backend = NULL, threads = NULL, backends = backend_names,
                              frame = parent.frame()) {
-  if (is.null(backend)) backend <- getOption("warpbio.backend", "auto")
-  if (is.null(threads)) threads <- getOption("warpbio.threads")
-  simd <- getOption("warpbio.simd")
-  progress <- getOption("warpbio.progress")
+  # One look-up, and no check of what is not set: this is much of the cost of a short call.
+  set <- options(
+    "warpbio.backend", "warpbio.threads", "warpbio.device", "warpbio.simd", "warpbio.gpu_memory",
+    "warpbio.host_memory", "warpbio.progress"
+  )
+  if (is.null(backend)) backend <- set$warpbio.backend
+  if (is.null(threads)) threads <- set$warpbio.threads
+  simd <- set$warpbio.simd
+  progress <- set$warpbio.progress
   progress <- if (is.null(progress)) interactive() else check_flag(progress, "warpbio.progress")
   list(
-    backend = check_choice(backend, backends),
+    backend = if (is.null(backend)) "auto" else check_choice(backend, backends),
     threads = if (is.null(threads)) 0 else check_count(threads, max = 4096),
-    device = number_option("warpbio.device", 0),
+    device = if (is.null(set$warpbio.device)) 0 else number_option("warpbio.device", 0),
     simd = if (is.null(simd)) "avx512_popcnt" else check_choice(simd, simd_levels, "warpbio.simd"),
-    gpu_memory = number_option("warpbio.gpu_memory", 1),
-    host_memory = number_option("warpbio.host_memory", 1),
+    gpu_memory = if (is.null(set$warpbio.gpu_memory)) 0 else number_option("warpbio.gpu_memory", 1),
+    host_memory =
+      if (is.null(set$warpbio.host_memory)) 0 else number_option("warpbio.host_memory", 1),
     progress = if (progress) progress_reporter(frame)
   )
 }
 
-# 0 stands for an option that is not set.
-number_option <- function(name, min) {
-  value <- getOption(name)
-  if (is.null(value)) 0 else check_number(value, min, arg = name)
-}
+number_option <- function(name, min) check_number(getOption(name), min, arg = name)
 
 # cli shows a bar only once a call has lasted two seconds, and removes it when `frame` exits.
 progress_reporter <- function(frame) {
