@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <exception>
@@ -100,11 +101,19 @@ void parallel_ranges(const Context& context, std::size_t size, std::size_t grain
   });
 }
 
+void parallel_pages(const Context& context, const void* data, std::size_t bytes,
+                    const std::function<void(std::size_t, std::size_t)>& body) {
+  // Pieces are whole pages if there are enough to keep every thread busy.
+  std::size_t piece = 1 << 21;
+  while (piece > 1 << 18 && piece * context.threads > 2 * bytes) piece /= 2;
+  const std::size_t skew = bytes > piece ? reinterpret_cast<std::uintptr_t>(data) % piece : 0;
+  parallel_ranges(context, skew + bytes, piece, [&](std::size_t begin, std::size_t end, int) {
+    body(std::max(begin, skew) - skew, end - skew);
+  });
+}
+
 void parallel_copy(const Context& context, void* to, const void* from, std::size_t bytes) {
-  // Threads that fault on the same 2 MB page wait for each other, so pieces are that large if the
-  // copy is long enough to keep every thread busy.
-  const std::size_t piece = std::clamp<std::size_t>(bytes / context.threads, 1 << 18, 1 << 21);
-  parallel_ranges(context, bytes, piece, [&](std::size_t begin, std::size_t end, int) {
+  parallel_pages(context, to, bytes, [&](std::size_t begin, std::size_t end) {
     std::memcpy(static_cast<char*>(to) + begin, static_cast<const char*>(from) + begin,
                 end - begin);
   });

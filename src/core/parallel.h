@@ -29,6 +29,11 @@ void parallel_ranges(
     const Context& context, std::size_t size, std::size_t grain,
     const std::function<void(std::size_t begin, std::size_t end, int worker)>& body);
 
+// Runs body(begin, end) over the byte offsets of a fresh block, cut where its 2 MB pages are:
+// threads that fault on the same page wait for each other.
+void parallel_pages(const Context& context, const void* data, std::size_t bytes,
+                    const std::function<void(std::size_t begin, std::size_t end)>& body);
+
 // memcpy on all threads. One thread cannot keep up with the page faults of a fresh R vector.
 void parallel_copy(const Context& context, void* to, const void* from, std::size_t bytes);
 
