@@ -55,17 +55,21 @@ CpuEvaluator::CpuEvaluator(const Context& context, const Job& job)
       table_(context, job, kernels_) {}
 
 void CpuEvaluator::run(std::size_t begin, std::size_t end) {
-  // Threads that fault on the same 2 MB page of the result wait for each other, so cheap values go
-  // a page at a time. Quantiles go in less, because an interrupt waits for the piece in hand.
-  const bool slow = job_.request.function == Function::quantile && table_.empty();
-  const std::size_t share = round_up(divide_up(end - begin, 4 * context_.threads), kBlock);
-  const std::size_t grain = std::clamp<std::size_t>(share, kBlock, slow ? 1 << 14 : 1 << 18);
+  if (has_table()) {
+    // A value from a table costs no more than the first touch of its place in the result.
+    constexpr std::size_t kBytes = sizeof(double);
+    parallel_pages(context_, job_.result + begin, (end - begin) * kBytes,
+                   [&](std::size_t from, std::size_t to) {
+                     run_table(begin + from / kBytes, begin + to / kBytes);
+                     context_.monitor->advance((to - from) / kBytes);
+                   });
+    return;
+  }
+  // Many pieces even out the threads, and keep an interrupt from waiting for long.
+  const std::size_t share = round_up(divide_up(end - begin, 16 * context_.threads), kBlock);
+  const std::size_t grain = std::min<std::size_t>(share, 1 << 16);
   parallel_ranges(context_, end - begin, grain, [&](std::size_t from, std::size_t to, int) {
-    if (table_.empty()) {
-      run_direct(begin + from, begin + to);
-    } else {
-      run_table(begin + from, begin + to);
-    }
+    run_direct(begin + from, begin + to);
     context_.monitor->advance(to - from);
   });
 }

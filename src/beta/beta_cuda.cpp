@@ -18,10 +18,18 @@ struct Range {
 // replace x, and the header's first value comes back with them to say whether NaNs were produced.
 constexpr std::size_t kHeader = 32;  // doubles, to keep what follows aligned
 
+// Up to this length the kernel works in the pinned slot itself, which is quicker than allocating
+// memory on the card.
+constexpr std::size_t kLongestInPlace = 1 << 18;
+
 class CardEvaluator {
  public:
   CardEvaluator(const Context& context, const Job& job, std::size_t largest_chunk)
       : context_(context), job_(job) {
+    if (job.size <= kLongestInPlace) {
+      chunk_ = largest_chunk;
+      return;
+    }
     const std::size_t columns = 1 + (job.shape1.size() > 1) + (job.shape2.size() > 1);
     const std::size_t room =
         std::min(cuda::kSlotBytes, cuda::memory_budget(context) / cuda::kSlots) / sizeof(double);
@@ -52,7 +60,8 @@ class CardEvaluator {
   void submit(Range range, const cuda::Slot& slot) const {
     if (range.count == 0) return;
     double* pinned = reinterpret_cast<double*>(slot.pinned);
-    double* device = memory_.data() + slot.index * slot_size_;
+    const bool in_place = memory_.size() == 0;
+    double* device = in_place ? pinned : memory_.data() + slot.index * slot_size_;
     std::fill_n(pinned, kHeader, 0.0);
     std::size_t filled = kHeader;
     const std::size_t grain =
@@ -69,6 +78,7 @@ class CardEvaluator {
     double* x = stage(job_.x);
     const DeviceShape a = stage_shape(job_.shape1);
     const DeviceShape b = stage_shape(job_.shape2);
+    if (in_place) return launch(job_.request, x, a, b, range.count, device, slot.stream);
     cuda::check(cudaMemcpyAsync(device, pinned, filled * sizeof(double), cudaMemcpyHostToDevice,
                                 slot.stream),
                 "copying to the card");
@@ -89,7 +99,7 @@ class CardEvaluator {
 
   const Context& context_;
   const Job& job_;
-  std::size_t chunk_, slot_size_;
+  std::size_t chunk_ = 0, slot_size_ = 0;
   cuda::Buffer<double> memory_;
   Range in_flight_[cuda::kSlots];
   bool produced_nan_ = false;
@@ -115,7 +125,8 @@ struct Remaining {
 
 bool evaluate_cuda(const Context& context, const Job& job) {
   // A job that would fit one slot is cut up too, so that its copies and kernels overlap.
-  const std::size_t chunk = std::max<std::size_t>(divide_up(job.size, cuda::kSlots), 1 << 18);
+  const std::size_t chunk =
+      std::max<std::size_t>(divide_up(job.size, cuda::kSlots), kLongestInPlace);
   CardEvaluator card(context, job, std::min(job.size, chunk));
   Remaining remaining = {0, job.size};
   card.run([&] { return remaining.take_front(card.chunk()); }, [](cudaStream_t) {});
@@ -128,7 +139,8 @@ bool evaluate_hybrid(const Context& context, const Job& job) {
   CardEvaluator card(context, job, divide_up(job.size, 2 * cuda::kSlots));
   CpuEvaluator cpu(context, job);
   // A table makes a value cheaper to compute than to send.
-  const std::size_t piece = cpu.has_table() ? card.chunk() : divide_up(card.chunk(), 32);
+  const std::size_t piece =
+      cpu.has_table() ? card.chunk() : std::min<std::size_t>(card.chunk(), 512 * context.threads);
   Remaining remaining = {0, job.size};
   cudaStream_t previous = nullptr;
   const auto compute_meanwhile = [&](cudaStream_t stream) {

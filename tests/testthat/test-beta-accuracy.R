@@ -29,6 +29,14 @@ test_each_beta_engine("closed forms are met", function() {
   expect_lte(beta_error(beta_pdf(2^-1074, 2, 1, log = TRUE), -1073 * log(2)), 2e-15)
 })
 
+test_each_beta_engine("a vanishing shape keeps the small tail's digits", function() {
+  # As a falls to 0 and b grows, the upper tail at x = 0.5 / b tends to a times E1(0.5).
+  a <- c(1e-30, 1e-250, 1e-20, 1e-300)
+  b <- 2^c(100, 700, 996, 60)
+  found <- beta_cdf(0.5 / b, a, b, lower.tail = FALSE)
+  expect_lte(max(beta_error(found, a * 0.55977359477616081175)), 2e-15)
+})
+
 test_each_beta_engine("log tails stay finite where R's do not", function() {
   x <- (1:9999) / 1e4
   found <- beta_cdf(x, 30.5, 1695.87, lower.tail = FALSE, log.p = TRUE)

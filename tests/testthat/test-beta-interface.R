@@ -99,7 +99,7 @@ for (backend in c("cuda", "hybrid")) {
   test_that(paste("any length passes through little device memory:", backend), {
     skip_unless_available(backend)
     withr::local_seed(1)
-    x <- runif(100003)
+    x <- runif(300007)
     varied <- log_uniform(length(x), 0.1, 1e4)
     for (shapes in list(list(2.5, 4), list(2.5, 1:101), list(varied, 1:101))) {
       expected <- beta_cdf(x, shapes[[1]], shapes[[2]], backend = "cpu")
@@ -120,7 +120,9 @@ for (backend in c("cuda", "hybrid")) {
     skip_unless_available(backend)
     withr::local_seed(2)
     x <- runif(7e6 + 1)
-    found <- beta_cdf(x, 1:7, 1:11, backend = backend)
-    expect_lte(max(beta_error(found, beta_cdf(x, 1:7, 1:11, backend = "cpu"))), 1e-14)
+    found <- expect_silent(beta_cdf(x, 1:7, 1:11, backend = backend))
+    expect_lte(max(abs(found / beta_cdf(x, 1:7, 1:11, backend = "cpu") - 1)), 1e-14)
+    expect_warning(found <- beta_quantile(replace(x, 5, 2), 2, 1, backend = backend), "NaNs")
+    expect_lte(max(abs(found[-5] / sqrt(x[-5]) - 1)), 1e-14)
   })
 }

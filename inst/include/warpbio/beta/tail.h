@@ -119,9 +119,16 @@ WARPBIO_HD inline Wide<V> log_tail_series(const Wide<V>& x, const Wide<V>& gap, 
   const Wide<V> log_share =
       wide_log(widen(own.significand) / sum, widen(-a_scaled) / sum, own.power - power_of_sum);
 
+  // (b + 1/2) log(1 + a / B), where a / B could underflow.
+  const Wide<V> ratio = b.inverse * a.value, weight = exact_sum(b.value, V(0.5));
+  const Wide<V> growth =
+      choose(ratio.high < 1e-100, b.inverse * weight * a.value, wide_log1p(ratio) * weight);
+
   const V errors = stirling_error_change(b.value, a.value) - stirling_error_change(V(0.0), a.value);
-  return log_power(a, x, gap) + wide_log1p(b.inverse * a.value) * exact_sum(b.value, V(0.5)) -
-         wide_log1p(widen(a.value)) * V(0.5) + errors + wide_log1p(series) + log_share;
+  const Wide<V> total = log_power(a, x, gap) + growth - wide_log1p(widen(a.value)) * V(0.5) +
+                        errors + wide_log1p(series) + log_share;
+  // A subnormal a leaves the parts so few digits that their sum can have the wrong sign.
+  return choose(total.high < 0.0, total, widen(V(-0.0)));
 }
 
 template <class V>
