@@ -9,10 +9,16 @@ paper_shapes <- list(
 ours <- list(pdf = beta_pdf, cdf = beta_cdf, quantile = beta_quantile)
 base_r <- list(pdf = dbeta, cdf = pbeta, quantile = qbeta)
 
+# Work on one thread is timed by the processor time that it uses, which other jobs disturb less.
+time_processor <- function(work) {
+  work()
+  median(replicate(3, sum(system.time(work())[c("user.self", "sys.self")])))
+}
+
 # A serial peer costs the same for each value, so it is timed on the first `n` and scaled up.
 time_serial <- function(f, x, n, ...) {
   part <- x[seq_len(size(n))]
-  time_median(function() f(part, ...), warm_up = 0) * length(x) / length(part)
+  time_processor(function() f(part, ...)) * length(x) / length(part)
 }
 
 # Shapes that are log-uniform over the paper's ranges, with x drawn from each pair's distribution.
@@ -30,7 +36,7 @@ one_thread <- function() {
       sample <- if (name == "quantile") 5e4 else 5e5
       report(
         sprintf("%s, %g values at (%s), 1 thread", name, length(x), toString(shapes)),
-        time_median(work), "R", time_serial(base_r[[name]], x, sample, shapes[1], shapes[2])
+        time_processor(work), "R", time_serial(base_r[[name]], x, sample, shapes[1], shapes[2])
       )
     }
   }
@@ -41,8 +47,8 @@ per_element <- function() {
   compare <- function(name, x, label) {
     report(
       sprintf("%s, %g shape pairs, %s, 1 thread", name, length(x), label),
-      time_median(function() ours[[name]](x, data$a, data$b, backend = "cpu", threads = 1)),
-      "R", time_median(function() base_r[[name]](x, data$a, data$b), warm_up = 0)
+      time_processor(function() ours[[name]](x, data$a, data$b, backend = "cpu", threads = 1)),
+      "R", time_processor(function() base_r[[name]](x, data$a, data$b))
     )
   }
   compare("pdf", data$x, "x in the body")
@@ -72,7 +78,7 @@ threads <- function() {
 short_call <- function() {
   x <- runif(10)
   for (name in names(ours)) {
-    each <- function(f) time_median(function() for (i in 1:5000) f(x, 9.34, 11.34)) / 5000
+    each <- function(f) time_processor(function() for (i in 1:1e4) f(x, 9.34, 11.34)) / 1e4
     report(paste0(name, ", 10 values"), each(ours[[name]]), "R", each(base_r[[name]]))
   }
   cat("CUDA started:", warpbio:::cpp_cuda_usage()$started, "\n")
@@ -105,6 +111,21 @@ memory <- function() {
   }
 }
 
+# The worst error on each path of the CPU, for the tables under WARPBIO_REFERENCE or else the tests'.
+accuracy <- function() {
+  helpers <- new.env()
+  source("tests/testthat/helper-beta.R", helpers)
+  folder <- file.path(Sys.getenv("WARPBIO_REFERENCE", "tests/testthat"), "beta")
+  worst <- function(file, errors) {
+    rows <- read.csv(file.path(folder, file))
+    on_path <- function(path) tapply(errors(rows, path), rows$region, max)
+    cat(file, "\n")
+    print(signif(sapply(helpers$beta_paths, on_path), 2))
+  }
+  worst("cdf.csv", helpers$beta_cdf_errors)
+  worst("quantile.csv", helpers$beta_quantile_errors)
+}
+
 cupy_seconds <- function(n) {
   printed <- system2("python3", c("bench/beta-cupy.py", format(n, scientific = FALSE)), TRUE)
   as.numeric(c(printed, NA)[1])
@@ -112,7 +133,8 @@ cupy_seconds <- function(n) {
 
 gpu <- function() {
   x <- rep(runif(size(1e7)), 10)
-  gsl <- time_serial(beta_cdf, x, 1e6, 9.34, 11.34, backend = "reference")
+  part <- x[seq_len(size(1e6))]
+  gsl <- 100 * time_median(function() beta_cdf(part, 9.34, 11.34, backend = "reference"), 3, 0)
   cupy <- cupy_seconds(length(x))
   for (backend in c("cuda", "hybrid", "cpu")) {
     seconds <- time_median(function() beta_cdf(x, 9.34, 11.34, backend = backend), 5)
@@ -137,5 +159,5 @@ gpu_per_element <- function() {
 }
 
 run_cases(mget(c(
-  "short_call", "one_thread", "per_element", "threads", "memory", "gpu", "gpu_per_element"
+  "accuracy", "short_call", "one_thread", "per_element", "threads", "memory", "gpu", "gpu_per_element"
 )))
