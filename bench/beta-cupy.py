@@ -1,4 +1,4 @@
-"""Prints the median seconds that CuPy's betainc takes for N values, from host array to host array."""
+"""Prints the median seconds of CuPy's betainc on N values, from host array to host array."""
 
 import statistics
 import sys

@@ -111,8 +111,9 @@ memory <- function() {
   }
 }
 
-# The worst error on each path of the CPU, for the tables under WARPBIO_REFERENCE or else the tests'.
+# The worst error on each path, for the tables under WARPBIO_REFERENCE or else those of the tests.
 accuracy <- function() {
+  withr::local_options(warpbio.backend = "cpu")
   helpers <- new.env()
   source("tests/testthat/helper-beta.R", helpers)
   folder <- file.path(Sys.getenv("WARPBIO_REFERENCE", "tests/testthat"), "beta")
@@ -159,5 +160,6 @@ gpu_per_element <- function() {
 }
 
 run_cases(mget(c(
-  "accuracy", "short_call", "one_thread", "per_element", "threads", "memory", "gpu", "gpu_per_element"
+  "accuracy", "short_call", "one_thread", "per_element", "threads", "memory",
+  "gpu", "gpu_per_element"
 )))
