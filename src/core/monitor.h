@@ -33,8 +33,16 @@ class Monitor {
     const auto now = Clock::now();
     if (now - last_poll_ < std::chrono::milliseconds(50)) return;
     last_poll_ = now;
-    listener_(step_, total_ == 0 ? 0.0 : static_cast<double>(done_) / static_cast<double>(total_));
+    try {
+      listener_(step_, total_ == 0 ? 0 : static_cast<double>(done_) / static_cast<double>(total_));
+    } catch (...) {
+      stopped_ = true;
+      throw;
+    }
   }
+
+  // Whether a poll has thrown. Long work on any thread can look at this and end early.
+  bool stopped() const { return stopped_; }
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -44,6 +52,7 @@ class Monitor {
   const char* step_ = "";
   std::uint64_t total_ = 0;
   std::atomic<std::uint64_t> done_{0};
+  std::atomic<bool> stopped_{false};
 };
 
 }  // namespace warpbio

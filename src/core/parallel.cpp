@@ -35,10 +35,24 @@ bool under_cran_check() {
   return value != nullptr && *value != '\0' && strcasecmp(value, "false") != 0;
 }
 
+// The calling thread keeps polling until the others are done, since their items may be long.
+void wait_for_team(const Context& context, const std::atomic<int>& finished) {
+  const auto patience = std::chrono::steady_clock::now() + std::chrono::milliseconds(20);
+  while (finished < omp_get_num_threads() - 1) {
+    context.monitor->poll();
+    if (std::chrono::steady_clock::now() < patience) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+    }
+  }
+}
+
 void run_team(const Context& context, int team, std::size_t items,
               const std::function<void(std::size_t, int)>& body) {
   std::atomic<std::size_t> next{0};
   std::atomic<bool> stopped{false};
+  std::atomic<int> finished{0};
   std::exception_ptr failure;
 #pragma omp parallel num_threads(team)
   {
@@ -49,9 +63,11 @@ void run_team(const Context& context, int team, std::size_t items,
         body(item, worker);
         context.monitor->poll();
       }
+      if (worker == 0) wait_for_team(context, finished);
     } catch (...) {
       if (!stopped.exchange(true)) failure = std::current_exception();
     }
+    ++finished;
   }
   if (failure) std::rethrow_exception(failure);
 }

@@ -20,7 +20,8 @@ int usable_threads(int requested);
 
 // Runs body(item, worker) for item in [0, items), handing items out in order as workers come free;
 // worker is in [0, context.threads). The monitor is polled between items, so keep each well under a
-// second. The first exception stops the loop and is rethrown on the calling thread.
+// second, or poll in it and watch Monitor::stopped(). The first exception stops the loop and is
+// rethrown on the calling thread.
 void parallel_for(const Context& context, std::size_t items,
                   const std::function<void(std::size_t item, int worker)>& body);
 
