@@ -5,6 +5,42 @@ cpp_beta <- function(settings, which, x, shape1, shape2, lower_tail, logged, war
     .Call(`_warpbio_cpp_beta`, settings, which, x, shape1, shape2, lower_tail, logged, warn)
 }
 
+cpp_model_simplify <- function(stored) {
+    .Call(`_warpbio_cpp_model_simplify`, stored)
+}
+
+cpp_model_starts <- function(stored) {
+    .Call(`_warpbio_cpp_model_starts`, stored)
+}
+
+cpp_model_builds <- function() {
+    .Call(`_warpbio_cpp_model_builds`)
+}
+
+cpp_ode_run <- function(settings, model, plan, sets, task, toolchain) {
+    .Call(`_warpbio_cpp_ode_run`, settings, model, plan, sets, task, toolchain)
+}
+
+cpp_ode_code <- function(model, plan, cuda) {
+    .Call(`_warpbio_cpp_ode_code`, model, plan, cuda)
+}
+
+cpp_nvrtc_compile <- function(settings, source, capability, toolchain) {
+    .Call(`_warpbio_cpp_nvrtc_compile`, settings, source, capability, toolchain)
+}
+
+cpp_ode_linearise <- function(model, sets, time) {
+    .Call(`_warpbio_cpp_ode_linearise`, model, sets, time)
+}
+
+cpp_sobol_directions <- function(dimensions) {
+    .Call(`_warpbio_cpp_sobol_directions`, dimensions)
+}
+
+cpp_set_values <- function(settings, columns, first, count) {
+    .Call(`_warpbio_cpp_set_values`, settings, columns, first, count)
+}
+
 cpp_start_runtime <- function(is_forked_child) {
     invisible(.Call(`_warpbio_cpp_start_runtime`, is_forked_child))
 }

@@ -27,6 +27,110 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_model_simplify
+SEXP cpp_model_simplify(Rcpp::List stored);
+RcppExport SEXP _warpbio_cpp_model_simplify(SEXP storedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type stored(storedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_model_simplify(stored));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_model_starts
+SEXP cpp_model_starts(Rcpp::List stored);
+RcppExport SEXP _warpbio_cpp_model_starts(SEXP storedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type stored(storedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_model_starts(stored));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_model_builds
+int cpp_model_builds();
+RcppExport SEXP _warpbio_cpp_model_builds() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_model_builds());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_ode_run
+SEXP cpp_ode_run(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task, Rcpp::List toolchain);
+RcppExport SEXP _warpbio_cpp_ode_run(SEXP settingsSEXP, SEXP modelSEXP, SEXP planSEXP, SEXP setsSEXP, SEXP taskSEXP, SEXP toolchainSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type sets(setsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type task(taskSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type toolchain(toolchainSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ode_run(settings, model, plan, sets, task, toolchain));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_ode_code
+SEXP cpp_ode_code(Rcpp::List model, Rcpp::List plan, bool cuda);
+RcppExport SEXP _warpbio_cpp_ode_code(SEXP modelSEXP, SEXP planSEXP, SEXP cudaSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< bool >::type cuda(cudaSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ode_code(model, plan, cuda));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_nvrtc_compile
+SEXP cpp_nvrtc_compile(SEXP settings, std::string source, int capability, Rcpp::List toolchain);
+RcppExport SEXP _warpbio_cpp_nvrtc_compile(SEXP settingsSEXP, SEXP sourceSEXP, SEXP capabilitySEXP, SEXP toolchainSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type source(sourceSEXP);
+    Rcpp::traits::input_parameter< int >::type capability(capabilitySEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type toolchain(toolchainSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_nvrtc_compile(settings, source, capability, toolchain));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_ode_linearise
+SEXP cpp_ode_linearise(Rcpp::List model, Rcpp::List sets, double time);
+RcppExport SEXP _warpbio_cpp_ode_linearise(SEXP modelSEXP, SEXP setsSEXP, SEXP timeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type sets(setsSEXP);
+    Rcpp::traits::input_parameter< double >::type time(timeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ode_linearise(model, sets, time));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sobol_directions
+SEXP cpp_sobol_directions(int dimensions);
+RcppExport SEXP _warpbio_cpp_sobol_directions(SEXP dimensionsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type dimensions(dimensionsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sobol_directions(dimensions));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_set_values
+SEXP cpp_set_values(SEXP settings, Rcpp::List columns, double first, double count);
+RcppExport SEXP _warpbio_cpp_set_values(SEXP settingsSEXP, SEXP columnsSEXP, SEXP firstSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< double >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< double >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_set_values(settings, columns, first, count));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_start_runtime
 void cpp_start_runtime(bool is_forked_child);
 RcppExport SEXP _warpbio_cpp_start_runtime(SEXP is_forked_childSEXP) {
@@ -125,6 +229,15 @@ END_RCPP
 
 static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_beta", (DL_FUNC) &_warpbio_cpp_beta, 8},
+    {"_warpbio_cpp_model_simplify", (DL_FUNC) &_warpbio_cpp_model_simplify, 1},
+    {"_warpbio_cpp_model_starts", (DL_FUNC) &_warpbio_cpp_model_starts, 1},
+    {"_warpbio_cpp_model_builds", (DL_FUNC) &_warpbio_cpp_model_builds, 0},
+    {"_warpbio_cpp_ode_run", (DL_FUNC) &_warpbio_cpp_ode_run, 6},
+    {"_warpbio_cpp_ode_code", (DL_FUNC) &_warpbio_cpp_ode_code, 3},
+    {"_warpbio_cpp_nvrtc_compile", (DL_FUNC) &_warpbio_cpp_nvrtc_compile, 4},
+    {"_warpbio_cpp_ode_linearise", (DL_FUNC) &_warpbio_cpp_ode_linearise, 3},
+    {"_warpbio_cpp_sobol_directions", (DL_FUNC) &_warpbio_cpp_sobol_directions, 1},
+    {"_warpbio_cpp_set_values", (DL_FUNC) &_warpbio_cpp_set_values, 4},
     {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 1},
     {"_warpbio_cpp_cpu_info", (DL_FUNC) &_warpbio_cpp_cpu_info, 1},
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},

@@ -1,0 +1,44 @@
+# Collects the nodes of an expression graph, in the stored format of docs/model-compiler.md. Each
+# function returns the number of a new node; new_ode_model() merges equal nodes and folds constants.
+graph_builder <- function() {
+  size <- 0L
+  op <- character()
+  first <- second <- third <- integer()
+  value <- numeric()
+  add <- function(name, a = NA_integer_, b = NA_integer_, c = NA_integer_, number = NA_real_) {
+    operands <- base::c(a, b, c) # forces them, as they may add nodes of their own
+    size <<- size + 1L
+    op[size] <<- name
+    first[size] <<- operands[1]
+    second[size] <<- operands[2]
+    third[size] <<- operands[3]
+    value[size] <<- number
+    size
+  }
+  list(
+    node = add,
+    constant = function(x) add("constant", number = as.numeric(x)),
+    # `source` is "time", "state", "parameter" or "held".
+    input = function(source, index = 1) add(source, number = as.numeric(index)),
+    graph = function() list(op = op, a = first, b = second, c = third, value = value)
+  )
+}
+
+ODE_MODEL_FORMAT <- 1L
+
+# `parts` has the fields of the stored format, from a graph_builder() or from write_model() in C++.
+# `...` are further fields, and `class` a subclass, for a front end's own methods.
+new_ode_model <- function(parts, ..., class = NULL) {
+  structure(
+    c(list(format_version = ODE_MODEL_FORMAT), cpp_model_simplify(parts), list(...)),
+    class = c(class, "warpbio_ode_model")
+  )
+}
+
+check_ode_model <- function(model) check_stored(model, "warpbio_ode_model", ODE_MODEL_FORMAT)
+
+# Parameters and then states, as the compiler numbers its inputs. A hidden parameter's name is "".
+input_names <- function(model) c(model$parameters$name, model$states$name)
+
+# The value that each input starts with at time 0 if the user gives none.
+start_values <- function(model) stats::setNames(cpp_model_starts(model), input_names(model))

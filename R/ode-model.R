@@ -1,0 +1,217 @@
+#' Define a system of differential equations
+#'
+#' Writes a model in R's own notation, for [ode_solve()], [ode_sweep()] and [ode_lyapunov()]. The
+#' equations are read, never run by R. The result is plain data, which can be saved or sent to a
+#' cluster; compiled code is only a cache behind it.
+#'
+#' @section Equations:
+#' Lines are read from top to bottom. Any name will do for a variable, except `t`, which is time.
+#' * `d/dt(x) <- ...` makes `x` a state.
+#' * `v <- ...` defines an intermediate variable, which can also be asked for as an output.
+#' * `x(0) <- ...` gives a start value that depends on parameters or on other start values.
+#' * `if (...) { ... } else { ... }` chooses between lines.
+#'
+#' Expressions may use `pi`, arithmetic with `^`, `%%` and `%/%`, comparisons, logical operators,
+#' `if`, `ifelse`, `min`, `max`, `pmin`, `pmax`, `sum`, `prod`, `abs`, `sign`, `floor`, `ceiling`,
+#' `trunc`, `round`, `sqrt`, `exp`, `expm1`, `log`, `log1p`, `log2`, `log10`, the trigonometric and
+#' hyperbolic functions and their inverses, `gamma`, `lgamma`, `digamma`, `trigamma`, `beta`,
+#' `lbeta`, `factorial`, `lfactorial`, `choose`, `lchoose`, `plogis`, `qlogis`, `pnorm`, `dnorm`,
+#' `erf` and `erfc`. The solvers find the instant at which a comparison or a rounding changes, and
+#' start afresh from it.
+#'
+#' @section Events:
+#' * `at(times, action, every, until)` acts at one time or at each of `c(...)`; with `every`, from
+#'   `times` on at that interval, up to and including `until`. Times may depend on parameters.
+#' * `when(condition, action, delay, priority, at_start = FALSE)` acts whenever the condition turns
+#'   from false to true or, with `at_start = TRUE`, is true at the start. It acts `delay` later if
+#'   that is given. Of simultaneous events the highest `priority` goes first; those without one go
+#'   in the order in which they are written.
+#'
+#' An action is an assignment to a state or a parameter, or several in braces, which take effect one
+#' after another. An output at the time of an event shows the values after it.
+#'
+#' @param equations A block in braces; or such a block quoted, as an expression or as text.
+#' @param parameters A named numeric vector or list of default values.
+#' @param initial The start value of each state that has no `x(0)` line: a named numeric vector or
+#'   list. An element may be an expression in the parameters, as in `c(x = dose / volume)`, also as
+#'   a one-sided formula or quoted.
+#' @return A list of class `warpbio_ode_model`. `coef()` gives its parameters' defaults.
+#' @examples
+#' rossler <- ode_model({
+#'   d/dt(x) <- -y - z
+#'   d/dt(y) <- x + a * y
+#'   d/dt(z) <- b + z * (x - c)
+#' }, parameters = c(a = 0.2, b = 0.2, c = 5.7), initial = c(x = -9, y = 0, z = 0))
+#' rossler
+#'
+#' harvested <- ode_model({
+#'   growth <- r * n * (1 - n / k)
+#'   d/dt(n) <- if (t %% 12 < 8) growth else -0.1 * n
+#'   n(0) <- k / 10
+#'   when(n > 0.8 * k, n <- n / 2)
+#'   at(30, r <- r / 2)
+#' }, parameters = c(r = 0.6, k = 1000))
+#' plot(ode_solve(harvested, seq(0, 60, by = 0.1)))
+#' @export
+ode_model <- function(equations, parameters = NULL, initial = NULL) {
+  written <- substitute(equations)
+  in_place <- call_name(written) %in% c("{", "<-")
+  block <- if (in_place) written else as_block(equations)
+  parameters <- check_named_numbers(parameters, "parameters")
+  states <- find_states(block)
+  check_model_names(states, names(parameters))
+  initial <- start_expressions(substitute(initial), initial, names(parameters), parent.frame())
+
+  builder <- graph_builder()
+  inputs <- function(source, names) {
+    stats::setNames(lapply(seq_along(names), builder$input, source = source), names)
+  }
+  variables <- c(inputs("parameter", names(parameters)), inputs("state", states))
+  time <- builder$input("time")
+  scope <- model_scope(
+    builder, c(variables, t = time),
+    statements = list(at = note_event, when = note_event),
+    unknown = function(name) if (name == "time") time
+  )
+  translate_block(block, scope)
+  starts <- translate_starts(initial, states, scope)
+  events <- translate_events(scope, variables)
+  rates <- vapply(rate_key(states), translate_name, 0L, scope = scope, USE.NAMES = FALSE)
+
+  defined <- unlist(mget(scope$assigned, scope$values))
+  defined <- defined[!is.na(defined) & !names(defined) %in% start_key(states)]
+  outputs <- c(unlist(variables[states]), defined, unlist(variables[names(parameters)]))
+  new_ode_model(
+    list(
+      parameters = list(
+        name = c(names(parameters), character(length(events$clocks))),
+        start = c(vapply(unname(parameters), builder$constant, 0L), events$clocks)
+      ),
+      states = list(
+        name = states, start = starts, rate = rates,
+        tolerance_scale = rep(NA_integer_, length(states))
+      ),
+      outputs = list(
+        name = names(outputs), value = unname(outputs), by_default = names(outputs) %in% states
+      ),
+      events = events$events, reduce_conserved = FALSE, graph = builder$graph()
+    ),
+    equations = vapply(block_statements(block), one_line, "")
+  )
+}
+
+as_block <- function(equations) {
+  if (is.character(equations)) {
+    equations <- tryCatch(
+      parse(text = equations, keep.source = FALSE),
+      error = function(e) abort("model", "The equations do not parse: ", conditionMessage(e))
+    )
+  }
+  if (is.expression(equations) || is.list(equations) && all(vapply(equations, is.call, NA))) {
+    equations <- as.call(c(as.name("{"), as.list(equations)))
+  }
+  if (!is.call(equations)) stop_input("equations", "a block of equations in braces", equations)
+  equations
+}
+
+check_names <- function(x, arg) {
+  names <- names(x)
+  if (length(x) > 0 && (is.null(names) || anyNA(names) || !all(nzchar(names)))) {
+    abort("input", "Every element of `", arg, "` must have a name.")
+  }
+  twice <- names[duplicated(names)]
+  if (length(twice) > 0) abort("input", "`", arg, "` names `", twice[1], "` twice.")
+  x
+}
+
+# A named vector, list or one-row data frame of numbers, as a named double vector.
+check_named_numbers <- function(x, arg) {
+  if (!is.null(x) && !is.list(x) && !is.numeric(x) && !is.logical(x)) {
+    stop_input(arg, "a named numeric vector", x)
+  }
+  check_names(x, arg)
+  for (i in seq_along(x)) {
+    if (!is_one_number(x[[i]]) || is.na(x[[i]])) {
+      stop_input(sprintf("%s[\"%s\"]", arg, names(x)[i]), "a number", x[[i]])
+    }
+  }
+  stats::setNames(as.numeric(unlist(x)), as.character(names(x)))
+}
+
+check_model_names <- function(states, parameters) {
+  if (length(states) == 0) abort("model", "The model has no equation such as `d/dt(x) <- -x`.")
+  if ("t" %in% c(states, parameters)) {
+    abort("model", "`t` is time, so it cannot be a state or a parameter.")
+  }
+  both <- intersect(states, parameters)
+  if (length(both) > 0) abort("model", "`", both[1], "` is both a state and a parameter.")
+}
+
+# `initial` as a list of numbers and expressions. In `c(x = a / b)`, as `written`, an element that
+# is made of parameters stays an expression; anything else is evaluated as usual.
+start_expressions <- function(written, initial, parameters, frame) {
+  symbolic <- function(expr) {
+    used <- setdiff(all.vars(expr), "pi")
+    heads <- setdiff(all.names(expr), all.vars(expr))
+    length(used) > 0 && all(used %in% parameters) && all(heads %in% names(model_functions))
+  }
+  elements <- if (call_name(written) %in% c("c", "list")) as.list(written)[-1]
+  if (any(vapply(elements, symbolic, NA))) {
+    parts <- lapply(elements, function(expr) if (symbolic(expr)) expr else eval(expr, frame))
+    initial <- do.call(c, lapply(parts, function(x) if (is.language(x)) list(x) else as.list(x)))
+  }
+  lapply(check_names(as.list(initial), "initial"), function(value) {
+    if (is.character(value) && length(value) == 1) value <- as_block(value)
+    if (inherits(value, "formula")) value[[length(value)]] else value
+  })
+}
+
+translate_starts <- function(initial, states, scope) {
+  written <- sub("[(]0[)]$", "", grep("[(]0[)]$", scope$assigned, value = TRUE))
+  unknown <- setdiff(c(names(initial), written), states)
+  if (length(unknown) > 0) {
+    abort("model", "`", unknown[1], "` has a start value, but no equation.")
+  }
+  vapply(states, USE.NAMES = FALSE, FUN.VALUE = 0L, function(state) {
+    value <- initial[[state]]
+    if ((state %in% written) == !is.null(value)) {
+      abort(
+        "model", "The state `", state, "` must have one start value, either in `initial` or in a ",
+        "line `", start_key(state), " <- ...`, but has ", if (is.null(value)) "none." else "both."
+      )
+    }
+    if (is.null(value)) {
+      return(translate_name(start_key(state), scope))
+    }
+    if (!is.language(value)) check_named_numbers(initial[state], "initial")
+    scope$line <- call("<-", call(state, 0), value)
+    on.exit(scope$line <- NULL)
+    translate_expression(value, scope)
+  })
+}
+
+#' @export
+coef.warpbio_ode_model <- function(object, ...) {
+  values <- start_values(check_ode_model(object))[seq_along(object$parameters$name)]
+  values[nzchar(names(values))]
+}
+
+#' @export
+print.warpbio_ode_model <- function(x, ...) {
+  parameters <- stats::coef(x)
+  starts <- utils::tail(start_values(x), length(x$states$name))
+  cat(
+    "An ODE model with ", counted(length(starts), "state"), ", ",
+    counted(length(parameters), "parameter"), " and ", counted(length(x$events), "event"), "\n",
+    sep = ""
+  )
+  cat(sprintf("  %s\n", utils::head(x$equations, 20)), sep = "")
+  if (length(x$equations) > 20) cat("  and", counted(length(x$equations) - 20, "more line"), "\n")
+  show <- function(label, values) {
+    text <- enumerate(paste(names(values), "=", signif(values, 7)), 20)
+    if (length(values) > 0) cat(strwrap(paste(label, text), exdent = 2), sep = "\n")
+  }
+  show("Parameters:", parameters)
+  show("Start:", starts)
+  invisible(x)
+}

@@ -1,0 +1,131 @@
+ode_methods <- c("auto", "tsit5", "rosenbrock", "bulirsch_stoer", "rk4", "euler")
+fixed_step_methods <- c("rk4", "euler")
+
+#' Solver arguments of the ODE functions
+#'
+#' @param model A model from [ode_model()].
+#' @param parameters,initial Named values that replace the model's own parameters and start values.
+#' @param rtol,atol Each step's error in a state `y` is kept near `atol + rtol * abs(y)`. `atol` is
+#'   one number, or one for each state, by name or in the model's order. The defaults are `1e-6` and
+#'   `1e-10`, or `1e-4` and `1e-7` in single precision.
+#' @param method One of
+#'   * `"auto"`: `"tsit5"` while a set is not stiff and `"rosenbrock"` while it is;
+#'   * `"tsit5"`: Tsitouras's explicit Runge-Kutta pair of order 5;
+#'   * `"rosenbrock"`: Rodas5P, of order 5, for stiff problems;
+#'   * `"bulirsch_stoer"`: semi-implicit extrapolation, for stiff problems at tight tolerances;
+#'   * `"rk4"` and `"euler"`, which need `step`.
+#' @param step A fixed step size. Given to an adaptive method, it switches error control off.
+#' @param max_step The longest step. By default there is no limit, unless the rates vary smoothly
+#'   with `t`: then it is a hundredth of the whole span, so that a pulse is not stepped over.
+#' @param max_steps The attempted steps after which a set is given up. The default is a million more
+#'   than any fixed steps need. [ode_lyapunov()] counts afresh in each twentieth of `time`, and by
+#'   default allows 100,000 and a further 20 for each unit of the whole time.
+#' @param precision `"double"` or `"single"`. Single precision is always compiled, and the reference
+#'   back end ignores it. Results are stored as doubles either way.
+#' @param compile On the CPU, whether to compile the model, which takes a few seconds once, or to
+#'   interpret it, which starts at once. `NULL` compiles for 64 sets or more (4 for
+#'   [ode_lyapunov()]) and for very many fixed steps, if there is a compiler.
+#' @param seed Orders simultaneous events of equal priority. `NULL` draws from R's generator, and
+#'   only for a model that has such events.
+#' @name ode-arguments
+#' @keywords internal
+NULL
+
+# The solver's settings, checked, as C++ reads them. `span` is the time to be covered and `sets`
+# their number.
+ode_plan <- function(model, span, sets, outputs = integer(), exponents = 0L, rtol = NULL,
+                     atol = NULL, method = "auto", step = NULL, max_step = NULL, max_steps = NULL,
+                     precision = "double", compile = NULL, seed = NULL) {
+  check_choice(method, ode_methods)
+  single <- check_choice(precision, c("double", "single")) == "single"
+  if (is.null(step) && method %in% fixed_step_methods) {
+    abort("input", "The method \"", method, "\" needs a `step`.")
+  }
+  step <- optional_positive(step)
+  fixed_steps <- if (step > 0) ceiling(span / step) else 0
+  if (fixed_steps > 1e15) abort("input", "`step` is too small for a span of ", span, ".")
+  if (is.null(max_steps)) {
+    spare <- if (exponents > 0) 1e5 + ceiling(20 * span) else 1e6
+    max_steps <- min(spare + fixed_steps, .Machine$integer.max)
+  }
+  if (is.null(rtol)) rtol <- if (single) 1e-4 else 1e-6
+  if (is.null(atol)) atol <- if (single) 1e-7 else 1e-10
+  many <- sets >= (if (exponents > 0) 4 else 64) || sets * fixed_steps > 5e6
+  prioritised <- sum(!vapply(model$events, function(event) is.na(event$priority), NA))
+  list(
+    method = method, outputs = outputs, exponents = exponents, single = single,
+    rtol = check_number(rtol, if (single) 1e-7 else 1e-15, 1), atol = state_tolerances(model, atol),
+    step = step, max_step = if (identical(max_step, Inf)) Inf else optional_positive(max_step),
+    max_steps = check_count(max_steps), compile = choose_compile(compile, single, many),
+    seed = if (prioritised > 1 || !is.null(seed)) resolve_seed(seed) else 0
+  )
+}
+
+# 0 stands for NULL.
+optional_positive <- function(x, arg = deparse(substitute(x))) {
+  if (is.null(x)) {
+    return(0)
+  }
+  if (!is.numeric(x) || length(x) != 1 || !is.finite(x) || x <= 0) {
+    stop_input(arg, "a positive number", x)
+  }
+  x
+}
+
+choose_compile <- function(compile, single, many) {
+  if (is.null(compile)) {
+    return(single || many && length(jit_toolchain()$compiler) > 0)
+  }
+  if (!check_flag(compile) && single) {
+    abort("input", "The interpreter has no single precision, so `compile` cannot be FALSE.")
+  }
+  compile
+}
+
+state_tolerances <- function(model, atol) {
+  states <- model$states$name
+  check_numbers(atol, min = 0)
+  if (length(atol) == 1 && is.null(names(atol))) {
+    return(rep(as.numeric(atol), length(states)))
+  }
+  named <- !is.null(names(atol))
+  if (length(atol) != length(states) || named && !setequal(names(atol), states)) {
+    stop_input("atol", paste("one number, or one for each of", enumerate(states)), atol)
+  }
+  as.numeric(if (named) atol[states] else atol)
+}
+
+# The positions of `names` among `known`, or an error that lists those.
+match_names <- function(names, known, arg, what) {
+  found <- match(names, known, incomparables = "")
+  if (anyNA(found)) {
+    abort(
+      "input", "`", arg, "` names `", names[is.na(found)][1], "`, which is not ", what,
+      " of the model. It has ", enumerate(known[nzchar(known)], 10), "."
+    )
+  }
+  found
+}
+
+# The outputs' numbers, counted from 0 and named.
+select_outputs <- function(model, outputs) {
+  known <- model$outputs$name
+  if (is.null(outputs)) {
+    chosen <- which(model$outputs$by_default)
+  } else {
+    if (!is.character(outputs) || length(outputs) == 0) stop_input("outputs", "names", outputs)
+    chosen <- match_names(outputs, known, "outputs", "a variable")
+  }
+  stats::setNames(chosen - 1L, known[chosen])
+}
+
+# The start time. With one output time it is 0, since the first would leave nothing to solve.
+check_times <- function(times, start) {
+  if (length(check_numbers(times)) == 0) stop_input("times", "at least one time", times)
+  if (is.unsorted(times)) {
+    i <- which(diff(times) < 0)[1] + 1
+    stop_input(sprintf("times[%d]", i), paste("at least", times[i - 1]), times[i])
+  }
+  if (is.null(start)) start <- if (length(times) == 1) min(0, times) else times[1]
+  as.numeric(check_number(start, max = times[1]))
+}

@@ -1,0 +1,176 @@
+PARAMETER_GRID_FORMAT <- 1L
+
+#' A design of parameter sets that is never expanded
+#'
+#' Describes a full grid, or Sobol points in a box, for [ode_sweep()] and [ode_lyapunov()]. Only the
+#' axes are stored; the sets are made a batch at a time as they are solved.
+#'
+#' @param ... One named argument for each parameter or start value. Without `n`, its values; with
+#'   `n`, its range `c(from, to)`.
+#' @param n The number of points on each axis, either one number or one for each axis; for
+#'   `"sobol"`, the number of sets.
+#' @param type `"linear"` or `"log"` for even or geometric spacing on a full grid, in which the
+#'   first axis varies fastest, as in [expand.grid()]; or `"sobol"` for quasi-random points in up to
+#'   40 dimensions.
+#' @param log The names of the axes to space geometrically, or `TRUE` for all.
+#' @return An object of class `warpbio_parameter_grid`. `dim()` and `nrow()` give its size,
+#'   `as.data.frame()` expands it, and `grid[rows, ]` expands some rows.
+#' @examples
+#' parameter_grid(a = seq(0, 0.4, by = 0.1), c = c(4, 5.7))
+#' parameter_grid(k1 = c(0.01, 100), k2 = c(1, 2), n = c(1000, 50), log = "k1")
+#' parameter_grid(a = c(0, 1), b = c(1, 100), n = 1e9, type = "sobol", log = "b")[1:4, ]
+#' @export
+parameter_grid <- function(..., n = NULL, type = "linear", log = FALSE) {
+  axes <- list(...)
+  if (length(axes) == 1 && is.null(names(axes)) && is.list(axes[[1]])) axes <- as.list(axes[[1]])
+  if (length(check_names(axes, "...")) == 0) abort("input", "A grid needs at least one axis.")
+  check_choice(type, c("linear", "log", "sobol"))
+  geometric <- geometric_axes(log, names(axes)) | type == "log"
+  if (is.null(n) && (type == "sobol" || any(geometric))) {
+    abort("input", "Sobol points and logarithmic axes need `n`, and a range for each axis.")
+  }
+  for (i in seq_along(axes)) check_axis(axes[[i]], names(axes)[i], !is.null(n), geometric[i])
+  axes <- lapply(axes, as.numeric)
+  design <- if (type == "sobol") sobol_design else full_design
+  structure(
+    c(list(format_version = PARAMETER_GRID_FORMAT, type = type), design(axes, n, geometric)),
+    class = "warpbio_parameter_grid"
+  )
+}
+
+geometric_axes <- function(log, names) {
+  if (!is.character(log)) {
+    return(rep(check_flag(log), length(names)))
+  }
+  unknown <- setdiff(log, names)
+  if (length(unknown) > 0) stop_input("log", paste("among", enumerate(names)), unknown[1])
+  names %in% log
+}
+
+check_axis <- function(values, name, is_range, geometric) {
+  if (length(check_numbers(values, arg = name)) == 0) stop_input(name, "at least one value", values)
+  if (is_range && length(values) > 2) stop_input(name, "a range when `n` is given", values)
+  if (geometric && any(values <= 0)) stop_input(name, "positive on a logarithmic axis", min(values))
+}
+
+full_design <- function(axes, n, geometric) {
+  if (!is.null(n)) {
+    if (!length(n) %in% c(1, length(axes))) stop_input("n", "one number, or one for each axis", n)
+    if (!is.null(names(n))) n <- n[names(axes)]
+    axes <- Map(spaced, axes, vapply(n, check_count, 0, arg = "n"), geometric)
+  }
+  sizes <- as.numeric(lengths(axes))
+  if (prod(sizes) > 2^52) abort("input", "The grid would have ", prod(sizes), " sets.")
+  repeats <- cumprod(c(1, sizes))[seq_along(sizes)]
+  columns <- Map(function(values, repeats) list(values = values, repeats = repeats), axes, repeats)
+  list(count = prod(sizes), columns = columns, log = geometric)
+}
+
+# The ends are exact. A single value stays one.
+spaced <- function(range, n, geometric) {
+  if (length(range) == 1 || n == 1) {
+    return(range[1])
+  }
+  if (!geometric) {
+    return(seq(range[1], range[2], length.out = n))
+  }
+  replace(exp(seq(log(range[1]), log(range[2]), length.out = n)), c(1, n), range)
+}
+
+sobol_design <- function(axes, n, geometric) {
+  column <- function(range, directions, log) {
+    list(directions = directions, from = range[1], to = range[length(range)], log = log)
+  }
+  list(
+    count = as.numeric(check_count(n, max = 2^30 - 1)),
+    columns = Map(column, axes, cpp_sobol_directions(length(axes)), geometric), log = geometric
+  )
+}
+
+check_grid <- function(x, arg = deparse(substitute(x))) {
+  check_stored(x, "warpbio_parameter_grid", PARAMETER_GRID_FORMAT, arg)
+}
+
+#' @export
+dim.warpbio_parameter_grid <- function(x) c(x$count, length(x$columns))
+
+#' @export
+as.data.frame.warpbio_parameter_grid <- function(x, ...) {
+  values <- cpp_set_values(compute_settings("cpu"), check_grid(x)$columns, 0, x$count)
+  list2DF(stats::setNames(values, names(x$columns)))
+}
+
+#' @export
+`[.warpbio_parameter_grid` <- function(x, i, j, ...) {
+  if (missing(i)) {
+    return(as.data.frame(x)[, j, ...])
+  }
+  if (is.logical(i)) i <- which(i)
+  settings <- compute_settings("cpu")
+  rows <- vapply(check_numbers(i, 1, check_grid(x)$count), function(row) {
+    unlist(cpp_set_values(settings, x$columns, row - 1, 1))
+  }, numeric(ncol(x)))
+  rows <- matrix(rows, ncol = ncol(x), byrow = TRUE, dimnames = list(NULL, names(x$columns)))
+  as.data.frame(rows)[, j, ...]
+}
+
+#' @export
+print.warpbio_parameter_grid <- function(x, ...) {
+  cat(if (x$type == "sobol") "Sobol points:" else "A grid of", counted(x$count, "set"), "\n")
+  for (i in seq_along(x$columns)) {
+    column <- x$columns[[i]]
+    ends <- signif(range(column$values, column$from, column$to), 7)
+    cat(
+      "  ", names(x$columns)[i], ": ",
+      if (x$type != "sobol") paste0(counted(length(column$values), "value"), " "),
+      "from ", ends[1], " to ", ends[2], if (x$log[i]) ", on a logarithmic scale", "\n",
+      sep = ""
+    )
+  }
+  invisible(x)
+}
+
+# `sets` as a grid or a data frame. NULL is one set: the model as it stands.
+as_sets <- function(sets) {
+  if (inherits(sets, "warpbio_parameter_grid")) {
+    return(check_grid(sets))
+  }
+  if (is.null(sets)) {
+    return(list2DF(nrow = 1L))
+  }
+  if (is.matrix(sets) && !is.null(colnames(sets))) sets <- as.data.frame(sets)
+  if (is.numeric(sets) && !is.null(names(sets))) sets <- as.list(sets)
+  if (is.list(sets) && !is.object(sets) && length(unique(lengths(sets))) == 1) {
+    sets <- list2DF(check_names(sets, "sets"))
+  }
+  if (!is.data.frame(sets)) stop_input("sets", "a data frame or a parameter_grid()", sets)
+  sets
+}
+
+set_columns <- function(sets) {
+  if (!is.data.frame(sets)) {
+    return(sets$columns)
+  }
+  Map(function(values, name) {
+    if (!(is.numeric(values) || is.logical(values)) || length(values) != nrow(sets)) {
+      stop_input(paste0("sets$", name), "a numeric vector", values)
+    }
+    list(values = if (is.double(values)) values else as.numeric(values), repeats = 1)
+  }, check_names(as.list(sets), "sets"), names(sets))
+}
+
+# Where each input of the model comes from, as C++ reads it.
+bind_sets <- function(model, sets, parameters = NULL, initial = NULL) {
+  known <- input_names(model)
+  fixed <- rep(NA_real_, length(known))
+  given <- list(parameters = parameters, initial = initial)
+  for (arg in names(given)[lengths(given) > 0]) {
+    values <- check_named_numbers(given[[arg]], arg)
+    fixed[match_names(names(values), known, arg, "a parameter or a state")] <- values
+  }
+  columns <- set_columns(sets)
+  source <- rep(-1L, length(known))
+  swept <- match_names(names(columns), known, "sets", "a parameter or a state")
+  source[swept] <- seq_along(columns) - 1L
+  list(count = as.numeric(nrow(sets)), columns = columns, source = source, fixed = fixed)
+}

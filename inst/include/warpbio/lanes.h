@@ -1,0 +1,157 @@
+// One source for scalars and SIMD vectors. `Real` is double, float or, in code compiled at run time
+// with WARPBIO_VECTOR_BYTES defined, a vector of them with one work item in each lane. Arithmetic,
+// comparisons, `&&`, `||`, `!` and `mask ? a : b` are the compiler's own on all of them.
+#pragma once
+
+#include <warpbio/portable.h>
+
+namespace warpbio {
+
+template <class Real>
+struct LaneTraits {
+  using Scalar = Real;
+  using Mask = bool;
+  using Count = int;
+  using Rough = float;
+  using RoughBits = i32;
+};
+
+template <class Real>
+using ScalarOf = typename LaneTraits<Real>::Scalar;
+template <class Real>
+using MaskOf = typename LaneTraits<Real>::Mask;
+// Integer lanes that a mask of Real can select from.
+template <class Real>
+using CountOf = typename LaneTraits<Real>::Count;
+template <class Real>
+inline constexpr int kLanes = sizeof(Real) / sizeof(ScalarOf<Real>);
+template <class Real>
+inline constexpr bool kSingle = sizeof(ScalarOf<Real>) == 4;
+
+WARPBIO_INLINE bool any(bool mask) { return mask; }
+
+#ifdef WARPBIO_VECTOR_BYTES
+using DoubleLanes = double __attribute__((vector_size(WARPBIO_VECTOR_BYTES)));
+using FloatLanes = float __attribute__((vector_size(WARPBIO_VECTOR_BYTES)));
+
+template <>
+struct LaneTraits<DoubleLanes> {
+  using Scalar = double;
+  using Mask = decltype(DoubleLanes{} < DoubleLanes{});
+  using Count = Mask;
+  using Rough = float __attribute__((vector_size(WARPBIO_VECTOR_BYTES / 2)));
+  using RoughBits = i32 __attribute__((vector_size(WARPBIO_VECTOR_BYTES / 2)));
+};
+
+template <>
+struct LaneTraits<FloatLanes> {
+  using Scalar = float;
+  using Mask = decltype(FloatLanes{} < FloatLanes{});
+  using Count = Mask;
+  using Rough = FloatLanes;
+  using RoughBits = Mask;
+};
+
+// Built-ins, because including <immintrin.h> would add half a second to every model's build.
+WARPBIO_INLINE bool any(MaskOf<FloatLanes> mask) {
+#if WARPBIO_VECTOR_BYTES == 64
+  return __builtin_ia32_cvtd2mask512(mask) != 0;
+#elif WARPBIO_VECTOR_BYTES == 32
+  return __builtin_ia32_movmskps256(reinterpret_cast<FloatLanes>(mask)) != 0;
+#else
+  const auto halves = reinterpret_cast<MaskOf<DoubleLanes>>(mask);
+  return (halves[0] | halves[1]) != 0;
+#endif
+}
+WARPBIO_INLINE bool any(MaskOf<DoubleLanes> mask) {
+  return any(reinterpret_cast<MaskOf<FloatLanes>>(mask));
+}
+#endif
+
+template <class T>
+WARPBIO_INLINE auto lane(const T& x, [[maybe_unused]] int i) {
+  if constexpr (sizeof(T) > 8) {
+    return x[i];
+  } else {
+    return x;
+  }
+}
+
+template <class T, class Value>
+WARPBIO_INLINE void set_lane(T& x, [[maybe_unused]] int i, Value value) {
+  if constexpr (sizeof(T) > 8) {
+    x[i] = value;
+  } else {
+    x = value;
+  }
+}
+
+// `value` in every lane of a Real or of a Count.
+template <class T, class Value>
+WARPBIO_INLINE T splat(Value value) {
+  return static_cast<decltype(lane(T{}, 0))>(value) - T{};
+}
+
+template <class Real>
+WARPBIO_INLINE MaskOf<Real> all_lanes() {
+  return Real{} == Real{};
+}
+
+// The lanes numbered below `count`.
+template <class Real>
+WARPBIO_INLINE MaskOf<Real> first_lanes(i64 count) {
+  Real inside{};
+  for (int i = 0; i < kLanes<Real>; ++i) set_lane(inside, i, i < count ? 1 : 0);
+  return inside != Real{};
+}
+
+// Converts each lane's value to another type with as many lanes.
+template <class To, class From>
+WARPBIO_INLINE auto convert(From x) -> decltype(static_cast<To>(static_cast<double>(x))) {
+  return static_cast<To>(x);
+}
+#ifdef WARPBIO_VECTOR_BYTES
+template <class To, class From, class = decltype(From{}[0])>
+WARPBIO_INLINE To convert(From x) {
+  return __builtin_convertvector(x, To);
+}
+#endif
+
+template <class To, class From>
+WARPBIO_INLINE To bit_cast(From x) {
+  static_assert(sizeof(To) == sizeof(From));
+  To result;
+#ifdef __CUDACC__
+  memcpy(&result, &x, sizeof(To));
+#else
+  __builtin_memcpy(&result, &x, sizeof(To));
+#endif
+  return result;
+}
+
+template <class Real>
+WARPBIO_INLINE Real infinity() {
+  return splat<Real>(bit_cast<float>(0x7f800000));
+}
+
+template <class Real>
+WARPBIO_INLINE Real not_a_number() {
+  return splat<Real>(bit_cast<float>(0x7fc00000));
+}
+
+// Treats subnormal numbers as zero for a scope. A decaying state passes through them, and x86 takes
+// a hundred times longer over each.
+class FlushSubnormals {
+#if defined(__x86_64__) && !defined(__CUDACC__)
+ public:
+  FlushSubnormals() : before_(__builtin_ia32_stmxcsr()) {
+    __builtin_ia32_ldmxcsr(before_ | 0x8040);
+  }
+  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(before_); }
+
+ private:
+  unsigned before_;
+#endif
+};
+
+}  // namespace warpbio

@@ -1,0 +1,94 @@
+// Work arrays whose size is a compile-time constant in a generated system, so that they can live in
+// registers, and a plain int in the interpreter.
+#pragma once
+
+#include <warpbio/portable.h>
+
+// Generated code defines this to unroll the loops over a small system's states.
+#ifndef WARPBIO_UNROLL
+#define WARPBIO_UNROLL
+#endif
+#define WARPBIO_EACH(i, size) WARPBIO_UNROLL for (int i = 0; i < static_cast<int>(size); ++i)
+
+#ifdef __CUDACC__
+#define WARPBIO_OUTLINE __host__ __device__ __noinline__
+#else
+#define WARPBIO_OUTLINE __attribute__((noinline))
+#define WARPBIO_EXPORT __attribute__((visibility("default")))
+#endif
+
+namespace warpbio::ode {
+
+template <int N>
+struct Fixed {
+  WARPBIO_INLINE constexpr operator int() const { return N; }
+};
+template <int A, int B>
+WARPBIO_INLINE constexpr Fixed<A + B> operator+(Fixed<A>, Fixed<B>) {
+  return {};
+}
+template <int A, int B>
+WARPBIO_INLINE constexpr Fixed<A * B> operator*(Fixed<A>, Fixed<B>) {
+  return {};
+}
+
+template <class T, int N>
+class InlineArray {
+ public:
+  WARPBIO_INLINE explicit InlineArray(int) {}
+  WARPBIO_INLINE operator T*() { return data_; }
+  WARPBIO_INLINE operator const T*() const { return data_; }
+
+ private:
+  T data_[N > 0 ? N : 1];
+};
+
+template <class T>
+class HeapArray {
+ public:
+  explicit HeapArray(int size) : data_(new T[size > 0 ? size : 1]) {}
+  ~HeapArray() { delete[] data_; }
+  HeapArray(const HeapArray&) = delete;
+  HeapArray& operator=(const HeapArray&) = delete;
+  WARPBIO_INLINE operator T*() { return data_; }
+  WARPBIO_INLINE operator const T*() const { return data_; }
+
+ private:
+  T* data_;
+};
+
+// A worker thread's stack may be small, so the host keeps large arrays off it.
+#ifdef __CUDACC__
+inline constexpr u64 kInlineBytes = ~u64{0};
+#else
+inline constexpr u64 kInlineBytes = 16384;
+#endif
+
+template <class T, int N, bool Inline = (N >= 0 && N * sizeof(T) <= kInlineBytes)>
+struct Storage {
+  using Type = HeapArray<T>;
+};
+template <class T, int N>
+struct Storage<T, N, true> {
+  using Type = InlineArray<T, N>;
+};
+
+template <class Size>
+struct FixedSize {
+  static constexpr int value = -1;
+};
+template <int N>
+struct FixedSize<Fixed<N>> {
+  static constexpr int value = N;
+};
+
+// Not initialised. It converts to a pointer.
+template <class T, class Size>
+using Array = typename Storage<T, FixedSize<Size>::value>::Type;
+
+template <class T, class Size>
+WARPBIO_INLINE Array<T, Size> make_array(Size size) {
+  return Array<T, Size>(size);
+}
+
+}  // namespace warpbio::ode

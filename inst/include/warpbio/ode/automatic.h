@@ -1,0 +1,84 @@
+// Tsit5 while a set is not stiff, and Rodas5P while it is. Each lane decides from its own steps.
+#pragma once
+
+#include <warpbio/ode/explicit.h>
+#include <warpbio/ode/rosenbrock.h>
+
+namespace warpbio::ode {
+
+template <class System>
+class Automatic : public MethodBase<System> {
+ public:
+  using Real = typename System::Real;
+  using Scalar = ScalarOf<Real>;
+  using Mask = MaskOf<Real>;
+  using MethodBase<System>::MethodBase;
+
+  // One method runs until no lane wants it, so that lanes which change over at different times
+  // still take their steps together.
+  WARPBIO_INLINE Mask choose(Mask active) {
+    implicit_ = implicit_ ? any(active && stiff_) : !any(active && !stiff_);
+    return implicit_ ? active && stiff_ : active && !stiff_;
+  }
+
+  WARPBIO_INLINE void attempt(Step<System>& s) {
+    if (implicit_) {
+      radius_squared_ = Rosenbrock<System>::attempt(s);
+    } else {
+      Tsit5<System>::attempt(s);
+    }
+  }
+
+  WARPBIO_INLINE void densify(Step<System>& s) const {
+    if (implicit_) {
+      Rosenbrock<System>::densify(s);
+    } else {
+      Tsit5<System>::densify(s);
+    }
+  }
+
+  // Each accepted step adds to or takes from the evidence that the other method would do better.
+  WARPBIO_INLINE void review(Step<System>& s, const Real* weight, Mask accepted, Real room) {
+    const Real vote = implicit_ ? vote_for_explicit(s) : vote_for_implicit(s, weight);
+    evidence_ = accepted ? lanes::larger(evidence_ + vote, Real{}) : evidence_;
+    const Mask change = accepted && evidence_ >= 1 && room > kStepsWorthChanging * s.h;
+    stiff_ = change ? !stiff_ : stiff_;
+    evidence_ = change ? Real{} : lanes::smaller(evidence_, splat<Real>(1));
+  }
+
+  WARPBIO_INLINE Mask rescue(Mask stuck) {
+    const Mask untried = stuck && !stiff_;
+    stiff_ = stiff_ || untried;
+    return untried;
+  }
+
+ private:
+  static constexpr Scalar kStepsWorthChanging = 20;
+
+  // The last two stages share a time, so their differences estimate the spectral radius (Hairer and
+  // Wanner, Solving ODEs II, IV.2). Tsit5 is stable up to h * radius = 3.5. At tight tolerances a
+  // stiff problem holds it well below that, but for very many steps.
+  static WARPBIO_INLINE Real vote_for_implicit(Step<System>& s, const Real* weight) {
+    Real slopes{}, states{};
+    WARPBIO_EACH(i, s.system.states) {
+      const Real slope = (s.slope1[i] - s.k(5)[i]) * weight[i];
+      const Real state = (s.y1[i] - s.argument[i]) * weight[i];
+      slopes += slope * slope;
+      states += state * state;
+    }
+    slopes *= s.h * s.h;
+    const Real weak = 2 * slopes > states ? splat<Real>(1.0 / 128) : splat<Real>(-1.0 / 32);
+    return slopes > 7 * states ? splat<Real>(1.0 / 8) : weak;
+  }
+
+  WARPBIO_INLINE Real vote_for_explicit(Step<System>& s) const {
+    return radius_squared_ * s.h * s.h < 2 ? splat<Real>(1.0 / 32) : splat<Real>(-1.0 / 4);
+  }
+
+  bool implicit_ = false;
+  Mask stiff_{};
+  Real evidence_{};
+  Real radius_squared_{};
+};
+
+}  // namespace warpbio::ode

@@ -1,0 +1,47 @@
+// What the host tells an integrator, and what it hears back. Plain data: it travels to kernels.
+#pragma once
+
+#include <warpbio/portable.h>
+
+namespace warpbio::ode {
+
+// R/ode-results.R words these in the same order.
+enum Status : int {
+  kOk = 0,
+  kMissingInput,
+  kNotFinite,
+  kStepTooSmall,
+  kStepLimit,
+  kEventCascade,
+  kEventQueueFull,
+  kTangentLost,
+  kInterrupted,
+};
+
+// Lets a running kernel notice that the user has interrupted. All null for never.
+struct Watch {
+  bool (*ask)(void* data) = nullptr;  // on the host
+  void* data = nullptr;
+  const volatile int* flag = nullptr;  // on the device
+
+  WARPBIO_INLINE bool interrupted() const {
+#ifdef __CUDA_ARCH__
+    return flag != nullptr && *flag != 0;
+#else
+    return ask != nullptr && ask(data);
+#endif
+  }
+};
+
+struct Control {
+  double rtol = 1e-6;
+  double atol = 1e-9;
+  const double* atol_by_state = nullptr;  // replaces `atol` if not null
+  double step = 0;                        // if positive, the size of every step: no error control
+  double max_step = 1e30;
+  int max_steps = 1000000;  // attempts since start()
+  u64 seed = 0;             // orders simultaneous events of equal priority
+  Watch watch;
+};
+
+}  // namespace warpbio::ode

@@ -1,0 +1,251 @@
+// Advances one set in each lane, each with its own step size. A lane's result depends on its own
+// data alone, so it is the same however sets are grouped.
+#pragma once
+
+#include <warpbio/ode/automatic.h>
+#include <warpbio/ode/extrapolation.h>
+#include <warpbio/ode/switches.h>
+
+namespace warpbio::ode {
+
+// An observer derives from this and replaces what it needs.
+template <class Real>
+struct Observer {
+  // The next time at which each lane's solution is wanted.
+  WARPBIO_INLINE Real next() const { return infinity<Real>(); }
+  // Receives the solution at next() in `lanes`, and must move next() on in them.
+  WARPBIO_INLINE void record(MaskOf<Real> /* lanes */, const Real* /* y */, const Real* /* c */) {}
+  // After a step it may change the states and shorten the next. Returns the lanes that it changed.
+  WARPBIO_INLINE MaskOf<Real> after_step(MaskOf<Real> /* lanes */, Real* /* y */, Real /* h */,
+                                         Real& /* next_h */) {
+    return MaskOf<Real>{};
+  }
+};
+
+template <class System, template <class> class Method>
+class Integrator {
+ public:
+  using Real = typename System::Real;
+  using Scalar = ScalarOf<Real>;
+  using Mask = MaskOf<Real>;
+  using Count = CountOf<Real>;
+
+  // Both arguments must outlive the integrator.
+  WARPBIO_INLINE Integrator(const System& system, const Control& control)
+      : y(system.states),
+        c(system.constants),
+        system_(system),
+        control_(control),
+        method_(control),
+        queues_(system),
+        slope_(system.states),
+        atol_(system.states) {}
+
+  Real t;
+  StateArray<System> y;
+  Array<Real, decltype(System::constants)> c;  // the parameters, the switches, then derived terms
+  Count status;                                // a Status; a lane that has failed stays where it is
+
+  WARPBIO_INLINE Mask ok() const { return status == 0; }
+
+  // Begins a solution in `lanes`, and executes the events that are due at once. `given` has a value
+  // for each parameter and then each state of the model; see System::initialise. Lane i is work
+  // item `item + i`.
+  WARPBIO_INLINE void start(Real time, const Real* given, Mask lanes, u64 item = 0) {
+    auto values = make_array<Real>(system_.parameters + system_.states);
+    system_.initialise(time, given, values);
+    WARPBIO_EACH(i, system_.parameters) c[i] = values[i];
+    WARPBIO_EACH(k, system_.switches) c[system_.parameters + k] = Real{};
+    WARPBIO_EACH(i, system_.states) y[i] = values[system_.parameters + i];
+    t = time;
+    status = lanes ? Count{} : splat<Count>(kMissingInput);
+    method_ = Method<System>(control_);
+    if (system_.events > 0) queues_.clear(control_.seed, item);
+    h_ = carry_ = Real{};
+    steps_ = Count{};
+    last_error_ = splat<Real>(1);
+    stale_ = all_lanes<Real>();
+    WARPBIO_EACH(i, system_.states) slope_[i] = Real{};
+
+    system_.tolerance_scales(t, y, c, atol_);
+    WARPBIO_EACH(i, system_.states) {
+      const double atol = control_.atol_by_state ? control_.atol_by_state[i] : control_.atol;
+      atol_[i] = lanes::larger(atol_[i] * static_cast<Scalar>(atol), splat<Real>(kTiny));
+    }
+    restart(lanes);
+  }
+
+  // Call this after changing t, y or parameters in `lanes`.
+  WARPBIO_INLINE void restart(Mask lanes) {
+    if (has_jumps()) {
+      settle(system_, queues_, lanes && ok(), Mask{}, t, &y[0], &c[0], status);
+    } else {
+      system_.prepare(c, c + system_.parameters);
+    }
+    stale_ = stale_ || lanes;
+    carry_ = lanes ? Real{} : carry_;
+  }
+
+  // Moves `lanes` on to exactly `stop`, or until they fail. The observer gets every time that it
+  // asks for up to and including `stop`; at an event's time it sees the state after the event.
+  template <class Watcher>
+  WARPBIO_INLINE void advance(Real stop, Mask lanes, Watcher& observer) {
+    Step<System> step(system_, c, y, slope_);
+    auto work = make_array<Real>(system_.states);
+    for (Mask active = lanes && ok() && t < stop; any(active);
+         active = active && ok() && t < stop) {
+      if ((++attempts_ & kWatchMask) == 0 && control_.watch.interrupted()) {
+        fail(ok(), kInterrupted);
+        break;
+      }
+      if (any(stale_ && active)) refresh_slope(stale_ && active, stop, work);
+      take_step(step, method_.choose(active), stop, observer, work);
+    }
+    const Mask arrived = lanes && ok();
+    for (Mask due; any(due = arrived && observer.next() <= t);) observer.record(due, y, c);
+  }
+
+  WARPBIO_INLINE void advance(Real stop, Mask lanes) {
+    Observer<Real> nobody;
+    advance(stop, lanes, nobody);
+  }
+
+  // Gives every lane its max_steps afresh.
+  WARPBIO_INLINE void forget_steps() { steps_ = Count{}; }
+
+  WARPBIO_INLINE void fail(Mask lanes, Status reason) {
+    status = lanes && ok() ? splat<Count>(reason) : status;
+  }
+
+ private:
+  static constexpr Scalar kTiny = kSingle<Real> ? 1e-30 : 1e-150;
+  // Time is summed with its rounding error, so steps far below the spacing of t still count.
+  static constexpr Scalar kSmallestRelativeStep = kSingle<Real> ? 1e-11 : 1e-22;
+  static constexpr unsigned kWatchMask = 255;
+
+  WARPBIO_INLINE bool has_jumps() const { return system_.switches + system_.events > 0; }
+  WARPBIO_INLINE bool adaptive() const { return Method<System>::kAdaptive && control_.step == 0; }
+
+  template <class Watcher>
+  WARPBIO_INLINE void take_step(Step<System>& step, Mask moving, Real stop, Watcher& observer,
+                                Real* work) {
+    const Real limit = system_.events > 0 ? lanes::smaller(queues_.next_due(), stop) : stop;
+    const Real room = limit - t - carry_;
+    const Mask lands = h_ * static_cast<Scalar>(adaptive() ? 1.01 : 1.000001) >= room;
+    step.t = t;
+    step.h = lands ? lanes::larger(room, splat<Real>(kTiny)) : h_;
+    method_.attempt(step);
+    const Mask accepted = judge(step, moving, lands, stop - t, work);
+
+    const Real travelled = step.h + carry_;
+    Real end = lands ? limit : lanes::smaller(t + travelled, limit);
+    Mask crossed{};
+    if (system_.switches > 0 || any(accepted && observer.next() < end)) {
+      method_.densify(step);
+      if (system_.switches > 0) crossed = locate_switch(method_, step, accepted, end);
+      for (Mask due; any(due = accepted && observer.next() < end);) {
+        const Real theta = lanes::smaller((observer.next() - t) / step.h, splat<Real>(1));
+        method_.interpolate(step, theta, work);
+        observer.record(due, work, c);
+      }
+    }
+
+    carry_ = accepted ? (lands || crossed ? Real{} : travelled - (end - t)) : carry_;
+    t = accepted ? end : t;
+    WARPBIO_EACH(i, system_.states) {
+      // A probe is there for the error of one step, which a growing sum would hide.
+      if (i < system_.states - system_.probes) y[i] = accepted ? step.y1[i] : y[i];
+      slope_[i] = accepted ? step.slope1[i] : slope_[i];
+    }
+    if (has_jumps()) {
+      const Mask jumped =
+          system_.events > 0 ? crossed || (accepted && t >= queues_.next_due()) : crossed;
+      if (any(jumped)) settle(system_, queues_, jumped, crossed, t, &y[0], &c[0], status);
+      stale_ = stale_ || jumped;
+    }
+    Real next_h = h_;
+    stale_ = observer.after_step(accepted, y, step.h, next_h) || stale_;
+    if (adaptive()) h_ = next_h;
+    steps_ = moving ? steps_ + 1 : steps_;
+    fail(steps_ >= control_.max_steps && moving && t < stop, kStepLimit);
+  }
+
+  // Returns the lanes whose attempt stands, and sets their next step size.
+  WARPBIO_INLINE Mask judge(Step<System>& step, Mask moving, Mask lands, Real room, Real* weight) {
+    Real poison{};  // 0, or NaN once anything is not finite
+    WARPBIO_EACH(i, system_.states) poison += step.y1[i] * 0;
+    if (!adaptive()) {
+      fail(moving && poison != 0, kNotFinite);
+      return moving && poison == 0;
+    }
+    Real error = poison;  // the mean square, in units of the tolerance
+    WARPBIO_EACH(i, system_.states) {
+      const Real size = lanes::larger(lanes::fabs(y[i]), lanes::fabs(step.y1[i]));
+      weight[i] = lanes::rough_reciprocal(atol_[i] + static_cast<Scalar>(control_.rtol) * size);
+      const Real part = step.error[i] * weight[i];
+      error += part * part;
+      poison += step.slope1[i] * 0;
+    }
+    error = (error + poison) * (Scalar{1} / (system_.states > 0 ? +system_.states : 1));
+    const Mask accepted = moving && error <= 1;
+    method_.review(step, weight, accepted, room);
+
+    // Gustafsson's PI rule with the gains of Hairer and Wanner, halved because `error` is a square.
+    const Real bounded =
+        lanes::larger(lanes::smaller(error, splat<Real>(1e20)), splat<Real>(1e-20));
+    const float gain = 0.5f / method_.error_order();
+    const Real factor = lanes::rough_exp2<Real>(0.2f * gain * lanes::rough_log2(last_error_) -
+                                                0.85f * gain * lanes::rough_log2(bounded) - 0.15f);
+    Real h = step.h * lanes::larger(lanes::smaller(factor, splat<Real>(8)), splat<Real>(0.2));
+    h = lands && factor >= 1 ? lanes::larger(h, h_) : h;  // a landing says little about the step
+    h_ = moving ? lanes::smaller(h, splat<Real>(control_.max_step)) : h_;
+    last_error_ = accepted ? lanes::larger(bounded, splat<Real>(1e-8)) : last_error_;
+
+    const Mask stuck = moving && h_ < kSmallestRelativeStep * lanes::fabs(t) + kTiny;
+    if (any(stuck)) give_up(stuck, error);
+    return accepted;
+  }
+
+  WARPBIO_INLINE void give_up(Mask stuck, Real error) {
+    const Mask rescued = method_.rescue(stuck);
+    h_ = rescued ? Real{} : h_;
+    stale_ = stale_ || rescued;
+    fail(stuck && !rescued && !lanes::finite(error), kNotFinite);
+    fail(stuck && !rescued, kStepTooSmall);
+  }
+
+  // Also guesses a first step where there is none: a hundredth of the time in which the states
+  // would change by their own size.
+  WARPBIO_INLINE void refresh_slope(Mask lanes, Real stop, Real* fresh) {
+    system_.rates(t, y, c, fresh);
+    WARPBIO_EACH(i, system_.states) slope_[i] = lanes ? fresh[i] : slope_[i];
+    stale_ = stale_ && !lanes;
+    if (!adaptive()) h_ = splat<Real>(control_.step);
+    if (!any(lanes && h_ == 0)) return;
+    Real size = splat<Real>(100), speed{};
+    WARPBIO_EACH(i, system_.states) {
+      const Real tolerance = atol_[i] + static_cast<Scalar>(control_.rtol) * lanes::fabs(y[i]);
+      const Real weight = lanes::rough_reciprocal(tolerance);
+      size = lanes::larger(lanes::fabs(y[i]) * weight, size);
+      speed = lanes::larger(lanes::fabs(slope_[i]) * weight, speed);
+    }
+    const Real span = lanes::smaller(stop - t, splat<Real>(control_.max_step));
+    Real guess = lanes::smaller(size / speed, span) / 100;
+    guess = lanes::larger(guess, 1000000 * (kSmallestRelativeStep * lanes::fabs(t) + kTiny));
+    h_ = lanes && h_ == 0 ? guess : h_;
+  }
+
+  const System& system_;
+  const Control& control_;
+  Method<System> method_;
+  EventQueues<System> queues_;
+  StateArray<System> slope_, atol_;
+  Real h_;      // 0 before the first step
+  Real carry_;  // the true time less t
+  Real last_error_;
+  Count steps_;
+  Mask stale_;  // slope_ does not belong to t, y and c
+  unsigned attempts_ = 0;
+};
+
+}  // namespace warpbio::ode

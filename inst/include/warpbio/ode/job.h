@@ -1,0 +1,45 @@
+// The arguments of the sweep and Lyapunov kernels. Plain data: it travels to the device.
+#pragma once
+
+#include <warpbio/ode/control.h>
+
+namespace warpbio::ode {
+
+enum Summary : int { kFinal, kMinimum, kMaximum, kMean };
+inline constexpr int kMostSummaries = 4;
+
+// The run is cut into this many windows, whose exponents give the standard error.
+inline constexpr int kLyapunovWindows = 20;
+
+struct Job {
+  Control control;
+  double start = 0;
+  double missing = 0;  // R's NA
+
+  // Input i of set s is columns[source[i] * sets + s], or fixed[i] if source[i] is negative.
+  i64 first_set = 0;  // of this batch, in the whole call
+  i64 sets = 0;
+  const int* source = nullptr;
+  const double* fixed = nullptr;
+  const double* columns = nullptr;
+
+  // A sweep has a row for each summary or, with none, for each time.
+  const double* times = nullptr;
+  int time_count = 0;
+  int summary_count = 0;
+  int summaries = 0;          // two bits each, the first lowest
+  bool keep_partial = false;  // a failed set keeps the rows that it reached
+
+  double transient = 0;
+  double duration = 0;
+  int renormalise_every = 1;  // fixed steps
+
+  // Row x output x set for a sweep; the exponents and then their errors x set for Lyapunov.
+  double* values = nullptr;
+  int* status = nullptr;
+
+  WARPBIO_INLINE int rows() const { return summary_count > 0 ? summary_count : time_count; }
+  WARPBIO_INLINE Summary summary(int row) const { return Summary(summaries >> 2 * row & 3); }
+};
+
+}  // namespace warpbio::ode

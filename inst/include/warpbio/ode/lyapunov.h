@@ -1,0 +1,181 @@
+// The Lyapunov kernel, after Benettin et al. (1980): the system's states are followed by
+// `exponents` tangent vectors of `dimension` components, which are kept orthonormal while the
+// logarithms of their growth are summed.
+#pragma once
+
+#include <warpbio/ode/sweep.h>
+
+namespace warpbio::ode {
+
+template <class System>
+class Growth : public Observer<typename System::Real> {
+ public:
+  using Real = typename System::Real;
+  using Scalar = ScalarOf<Real>;
+  using Mask = MaskOf<Real>;
+
+  WARPBIO_INLINE explicit Growth(const System& system)
+      : system_(system),
+        sum_(system.exponents),
+        mean_(system.exponents),
+        spread_(system.exponents) {
+    WARPBIO_EACH(j, system.exponents) sum_[j] = mean_[j] = spread_[j] = Real{};
+  }
+
+  // A stiff method would happily take a step in which a vector shrinks to below its tolerance, so
+  // steps are kept to those that change no length by more than about e^2.
+  WARPBIO_INLINE Mask after_step(Mask lanes, Real* y, Real h, Real& next_h) {
+    const Real change = orthonormalise(lanes, y);
+    next_h = lanes && change * next_h > 4 * h && change > 1 ? 4 * h / change : next_h;
+    return lanes;
+  }
+
+  // Modified Gram-Schmidt. Returns the largest change in the logarithm of a squared length.
+  WARPBIO_INLINE Real orthonormalise(Mask lanes, Real* y) {
+    Real change{};
+    const int n = system_.dimension;
+    Real* vectors = y + (system_.states - system_.probes - system_.exponents * n);
+    WARPBIO_EACH(j, system_.exponents) {
+      Real* v = vectors + j * n;
+      WARPBIO_EACH(earlier, j) {
+        const Real* u = vectors + earlier * n;
+        const Real overlap = dot(u, v);
+        WARPBIO_EACH(i, n) v[i] = lanes ? v[i] - overlap * u[i] : v[i];
+      }
+      const Real square = dot(v, v), scale = 1 / lanes::sqrt(square);
+      WARPBIO_EACH(i, n) v[i] = lanes ? v[i] * scale : v[i];
+      const Real growth = lanes::log(square);
+      sum_[j] = lanes ? sum_[j] + growth : sum_[j];
+      change = lanes::larger(lanes::fabs(growth), change);
+      lost_ = lost_ || (lanes && square < static_cast<Scalar>(kSingle<Real> ? 1e-36 : 1e-300));
+    }
+    return change;
+  }
+
+  // The lanes in which a vector has shrunk to nothing.
+  WARPBIO_INLINE Mask lost() const { return lost_; }
+
+  // Ends a window. The transient is given a length of 0, and does not count.
+  WARPBIO_INLINE void close_window(double length) {
+    if (length > 0) ++windows_;
+    WARPBIO_EACH(j, system_.exponents) {
+      if (length > 0) {
+        const Real rate = sum_[j] * static_cast<Scalar>(0.5 / length), change = rate - mean_[j];
+        mean_[j] += change * static_cast<Scalar>(length / (elapsed_ + length));
+        spread_[j] += change * (rate - mean_[j]) * static_cast<Scalar>(length);
+      }
+      sum_[j] = Real{};
+    }
+    elapsed_ += length;
+  }
+
+  // Largest first: rounding decides the order in which the two halves of a complex pair come out.
+  WARPBIO_INLINE void store(const Job& job, i64 first, CountOf<Real> status) const {
+    const int count = system_.exponents;
+    for (int l = 0; l < kLanes<Real> && first + l < job.sets; ++l) {
+      double* exponents = job.values + (first + l) * 2 * count;
+      double* errors = exponents + count;
+      int outcome = static_cast<int>(lane(status, l));
+      WARPBIO_EACH(j, count) {
+        const double exponent = lane(mean_[j], l);
+        if (outcome == kOk && !lanes::finite(exponent)) outcome = kNotFinite;
+        int place = j;
+        for (; place > 0 && exponents[place - 1] < exponent; --place) {
+          exponents[place] = exponents[place - 1];
+          errors[place] = errors[place - 1];
+        }
+        exponents[place] = exponent;
+        errors[place] =
+            windows_ > 1 ? ::sqrt(lane(spread_[j], l) / (elapsed_ * (windows_ - 1))) : job.missing;
+      }
+      for (int j = 0; outcome != kOk && j < 2 * count; ++j) exponents[j] = job.missing;
+      job.status[first + l] = outcome;
+    }
+  }
+
+ private:
+  WARPBIO_INLINE Real dot(const Real* u, const Real* v) const {
+    Real sum = u[0] * v[0];
+    WARPBIO_EACH(i, system_.dimension - 1) sum += u[i + 1] * v[i + 1];
+    return sum;
+  }
+
+  const System& system_;
+  Array<Real, decltype(System::exponents)> sum_;  // of the logarithms of squared lengths
+  Array<Real, decltype(System::exponents)> mean_, spread_;
+  Mask lost_{};
+  double elapsed_ = 0;
+  int windows_ = 0;
+};
+
+// Fixed steps of a smooth system need none of the integrator's book-keeping.
+template <template <class> class Method, class System, class Solver>
+WARPBIO_INLINE void grow_by_fixed_steps(const System& system, const Job& job, Solver& solver,
+                                        Growth<System>& growth) {
+  using Real = typename System::Real;
+  const Method<System> method(job.control);
+  auto slope = make_array<Real>(system.states);
+  Step<System> step(system, solver.c, solver.y, slope);
+  const double h = job.control.step;
+  const i64 transient = static_cast<i64>(job.transient / h + 0.5);
+  const i64 total = static_cast<i64>(job.duration / h + 0.5);
+  step.h = splat<Real>(h);
+  i64 done = 0;
+  unsigned bursts = 0;
+  for (int window = 0; window <= kLyapunovWindows; ++window) {
+    const i64 begin = done, end = transient + total * window / kLyapunovWindows;
+    while (done < end && any(solver.ok())) {
+      const int burst = end - done < job.renormalise_every ? end - done : job.renormalise_every;
+      const Real origin = splat<Real>(job.start + done * h);
+      system.rates(origin, solver.y, solver.c, slope);
+#ifdef __CUDA_ARCH__
+      constexpr int kStates = FixedSize<decltype(System::states)>::value;
+#pragma unroll(kStates <= 12 ? 16 : 1)
+#endif
+      for (int k = 0; k < burst; ++k) {
+        step.t = origin + static_cast<ScalarOf<Real>>(k) * step.h;
+        method.attempt(step);
+        WARPBIO_EACH(i, system.states) {
+          solver.y[i] = step.y1[i];
+          slope[i] = step.slope1[i];
+        }
+      }
+      done += burst;
+      growth.orthonormalise(all_lanes<Real>(), solver.y);
+      if ((++bursts & 15) == 0 || done == end) {
+        Real poison{};
+        WARPBIO_EACH(i, system.states) poison += solver.y[i] * 0;
+        solver.fail(growth.lost(), kTangentLost);
+        solver.fail(poison != 0, kNotFinite);
+        if (job.control.watch.interrupted()) solver.fail(all_lanes<Real>(), kInterrupted);
+      }
+    }
+    growth.close_window(window == 0 ? 0 : (end - begin) * h);
+  }
+}
+
+template <template <class> class Method, class System>
+WARPBIO_INLINE void lyapunov(const System& system, const Job& job, i64 first) {
+  using Real = typename System::Real;
+  Integrator<System, Method> solver(system, job.control);
+  start_sets(system, job, first, solver);
+  Growth<System> growth(system);
+  growth.orthonormalise(all_lanes<Real>(), solver.y);
+  growth.close_window(0);
+  if constexpr (!Method<System>::kAdaptive) {
+    if (system.switches + system.events == 0) {
+      grow_by_fixed_steps<Method>(system, job, solver, growth);
+      return growth.store(job, first, solver.status);
+    }
+  }
+  const double length = job.duration / kLyapunovWindows;
+  for (int window = 0; window <= kLyapunovWindows; ++window) {
+    const Real stop = splat<Real>(job.start + job.transient + window * length);
+    solver.forget_steps();
+    solver.advance(stop, all_lanes<Real>(), growth);
+    growth.close_window(window == 0 ? 0 : length);
+  }
+  growth.store(job, first, growth.lost() ? splat<CountOf<Real>>(kTangentLost) : solver.status);
+}
+
+}  // namespace warpbio::ode

@@ -1,0 +1,96 @@
+// One step's work space, and what the methods have in common. docs/model-compiler.md describes the
+// `System` that they are written against.
+#pragma once
+
+#include <warpbio/lane_math.h>
+#include <warpbio/ode/array.h>
+#include <warpbio/ode/control.h>
+
+namespace warpbio::ode {
+
+template <class System>
+using StateArray = Array<typename System::Real, decltype(System::states)>;
+
+template <class System>
+struct Step {
+  using Real = typename System::Real;
+  using Scalar = ScalarOf<Real>;
+  static constexpr int kStages = 8;
+
+  WARPBIO_INLINE Step(const System& system, const Real* constants, const Real* y, const Real* slope)
+      : system(system),
+        c(constants),
+        y0(y),
+        slope0(slope),
+        y1(system.states),
+        slope1(system.states),
+        error(system.states),
+        argument(system.states),
+        stages_(kStages * system.states) {}
+
+  WARPBIO_INLINE Real* k(int stage) { return stages_ + stage * system.states; }
+
+  // The sum over stages j = 0, 1, ... of weights[j] * k(j)[i].
+  template <class... Weights>
+  WARPBIO_INLINE Real combine(int i, double first, Weights... rest) {
+    Real sum = static_cast<Scalar>(first) * k(0)[i];
+    [[maybe_unused]] int j = 0;
+    ((sum += static_cast<Scalar>(rest) * k(++j)[i]), ...);
+    return sum;
+  }
+
+  // Overwrites the first four stages with y(theta) = y0 + theta (a + theta (b + theta (c + ...))).
+  WARPBIO_INLINE void set_quartic(int i, Real linear, Real square, Real cube, Real fourth) {
+    k(0)[i] = linear;
+    k(1)[i] = square;
+    k(2)[i] = cube;
+    k(3)[i] = fourth;
+  }
+
+  const System& system;
+  const Real* c;
+  const Real* y0;
+  const Real* slope0;
+  Real t, h;
+  StateArray<System> y1, slope1, error;  // the results of an attempt
+  StateArray<System> argument;           // of the latest stage
+
+ private:
+  Array<Real, decltype(Fixed<kStages>{} * System::states)> stages_;
+};
+
+// A method adds to these defaults
+//   attempt(step)   from t, h, y0 and slope0: y1, slope1 and, if it is adaptive, error;
+//   densify(step)   after an attempt, and before interpolate() is used on it.
+template <class System>
+struct MethodBase {
+  using Real = typename System::Real;
+  using Scalar = ScalarOf<Real>;
+  using Mask = MaskOf<Real>;
+  static constexpr bool kAdaptive = true;
+
+  WARPBIO_INLINE explicit MethodBase(const Control&) {}
+
+  // The power of h in the error estimate.
+  WARPBIO_INLINE int error_order() const { return 5; }
+
+  // Which of the lanes that want to move take part in the next attempt.
+  WARPBIO_INLINE Mask choose(Mask active) { return active; }
+
+  // Sees each attempt. `room` is the time left and `weight` the reciprocals of the tolerances.
+  WARPBIO_INLINE void review(Step<System>&, const Real* /* weight */, Mask /* accepted */,
+                             Real /* room */) {}
+
+  // Offered the lanes whose step size has vanished; returns those that it wants to try again.
+  WARPBIO_INLINE Mask rescue(Mask) { return Mask{}; }
+
+  // The solution at t + theta h.
+  WARPBIO_INLINE void interpolate(Step<System>& s, Real theta, Real* y) const {
+    WARPBIO_EACH(i, s.system.states) {
+      const Real tail = s.k(2)[i] + theta * s.k(3)[i];
+      y[i] = s.y0[i] + theta * (s.k(0)[i] + theta * (s.k(1)[i] + theta * tail));
+    }
+  }
+};
+
+}  // namespace warpbio::ode

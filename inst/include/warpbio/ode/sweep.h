@@ -1,0 +1,108 @@
+// The sweep kernel: solves the sets of one vector, or of one GPU thread, and stores their outputs.
+#pragma once
+
+#include <warpbio/ode/integrator.h>
+#include <warpbio/ode/job.h>
+
+namespace warpbio::ode {
+
+// Starts sets `first`, `first + 1`, ... in the lanes. Spare lanes repeat the last set, inactive.
+template <class System, class Solver>
+WARPBIO_INLINE void start_sets(const System& system, const Job& job, i64 first, Solver& solver) {
+  using Real = typename System::Real;
+  auto given = make_array<Real>(system.inputs);
+  auto usable = first_lanes<Real>(job.sets - first);
+  WARPBIO_EACH(i, system.inputs) {
+    Real value = splat<Real>(job.fixed[i]);
+    if (job.source[i] >= 0) {
+      const double* column = job.columns + job.source[i] * job.sets;
+      for (int l = 0; l < kLanes<Real>; ++l) {
+        const i64 set = first + l < job.sets ? first + l : job.sets - 1;
+        set_lane(value, l, static_cast<ScalarOf<Real>>(column[set]));
+      }
+      usable = usable && value == value;
+    }
+    given[i] = value;
+  }
+  solver.start(splat<Real>(job.start), given, usable, job.first_set + first);
+}
+
+// Summaries are reduced where they are stored, so they cost no registers.
+template <class System>
+class Recorder : public Observer<typename System::Real> {
+ public:
+  using Real = typename System::Real;
+
+  WARPBIO_INLINE Recorder(const System& system, const Job& job, i64 first)
+      : system_(system), job_(job), first_(first), outputs_(system.outputs) {
+    next_ = splat<Real>(job.times[0]);
+    for (int l = 0; l < kLanes<Real>; ++l) done_[l] = 0;
+  }
+
+  WARPBIO_INLINE Real next() const { return next_; }
+
+  WARPBIO_INLINE void record(MaskOf<Real> lanes, const Real* y, const Real* c) {
+    system_.observe(next_, y, c, outputs_);
+    for (int l = 0; l < kLanes<Real>; ++l) {
+      if (!lane(lanes, l)) continue;
+      if (job_.summary_count == 0) {
+        double* cell = values(l) + done_[l];
+        WARPBIO_EACH(j, system_.outputs) cell[i64{j} * job_.time_count] = lane(outputs_[j], l);
+      }
+      for (int row = 0; row < job_.summary_count; ++row) reduce(l, row);
+      const int done = ++done_[l];
+      const double time = done < job_.time_count ? job_.times[done] : infinity<double>();
+      set_lane(next_, l, static_cast<ScalarOf<Real>>(time));
+    }
+  }
+
+  WARPBIO_INLINE void finish(CountOf<Real> status) {
+    for (int l = 0; l < kLanes<Real> && first_ + l < job_.sets; ++l) {
+      job_.status[first_ + l] = static_cast<int>(lane(status, l));
+      if (lane(status, l) == kOk) continue;
+      for (i64 j = 0; j < system_.outputs; ++j) {
+        for (int row = job_.keep_partial ? done_[l] : 0; row < job_.rows(); ++row) {
+          values(l)[j * job_.rows() + row] = job_.missing;
+        }
+      }
+    }
+  }
+
+ private:
+  WARPBIO_INLINE double* values(int l) const {
+    return job_.values + (first_ + l) * job_.rows() * static_cast<int>(system_.outputs);
+  }
+
+  WARPBIO_INLINE void reduce(int l, int row) {
+    const Summary summary = job_.summary(row);
+    const bool first = done_[l] == 0, last = done_[l] == job_.time_count - 1;
+    double* cells = values(l) + row;
+    WARPBIO_EACH(j, system_.outputs) {
+      double& cell = cells[j * job_.summary_count];
+      double value = lane(outputs_[j], l);
+      if (!first && summary == kMinimum) value = lanes::minimum(cell, value);
+      if (!first && summary == kMaximum) value = lanes::maximum(cell, value);
+      if (!first && summary == kMean) value += cell;
+      cell = last && summary == kMean ? value / job_.time_count : value;
+    }
+  }
+
+  const System& system_;
+  const Job& job_;
+  i64 first_;
+  Array<Real, decltype(System::outputs)> outputs_;
+  Real next_;
+  int done_[kLanes<Real>];
+};
+
+template <template <class> class Method, class System>
+WARPBIO_INLINE void sweep(const System& system, const Job& job, i64 first) {
+  using Real = typename System::Real;
+  Integrator<System, Method> solver(system, job.control);
+  start_sets(system, job, first, solver);
+  Recorder<System> recorder(system, job, first);
+  solver.advance(splat<Real>(job.times[job.time_count - 1]), all_lanes<Real>(), recorder);
+  recorder.finish(solver.status);
+}
+
+}  // namespace warpbio::ode

@@ -1,0 +1,30 @@
+#include "model/operations.h"
+
+#include <iterator>
+
+#include "core/error.h"
+
+namespace warpbio::model {
+namespace {
+
+// clang-format off
+#define WARPBIO_NAME(name) #name,
+constexpr const char* kNames[] = {
+    "constant", "input", "negate", WARPBIO_UNARY_FUNCTIONS(WARPBIO_NAME)
+    "add", "subtract", "multiply", "divide", WARPBIO_BINARY_FUNCTIONS(WARPBIO_NAME)
+    "select"};
+// clang-format on
+static_assert(std::size(kNames) == static_cast<int>(Op::select) + 1);
+
+}  // namespace
+
+const char* op_name(Op op) { return kNames[static_cast<int>(op)]; }
+
+Op parse_op(const std::string& name) {
+  for (std::size_t i = 0; i < std::size(kNames); ++i) {
+    if (name == kNames[i]) return static_cast<Op>(i);
+  }
+  fail("input", "The model is damaged: it uses the unknown operation \"", name, "\".");
+}
+
+}  // namespace warpbio::model

@@ -1,0 +1,52 @@
+// A function from input arrays to an output array, which is either interpreted or emitted as code.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/graph.h"
+
+namespace warpbio::model {
+
+struct Routine {
+  std::string name;
+  // The arguments in order, before the output. Time is passed by value and the others as arrays,
+  // whose elements must not be written through the output.
+  std::vector<Source> arguments;
+  Ids results;
+  std::vector<std::string> labels;  // of the first results, for comments
+  bool outline = false;             // compile one copy, so that all callers get the same rounding
+};
+
+// The interpreter. It keeps its registers, so a thread needs its own copy.
+class Tape {
+ public:
+  Tape() = default;
+  Tape(const Graph& graph, const Ids& results);
+
+  using Inputs = std::array<const double*, kSources>;  // by Source
+  void run(const Inputs& inputs, double* out) const;
+  std::size_t operations() const { return steps_.size(); }
+
+ private:
+  struct Load {
+    int to, source, index;
+  };
+  struct Instruction {
+    Op op;
+    int to, a, b, c;
+  };
+  std::vector<Load> loads_;
+  std::vector<Instruction> steps_;
+  std::vector<int> results_;
+  mutable std::vector<double> registers_;
+};
+
+// Names for comments in generated code, by Source and index.
+using InputNames = std::array<std::vector<std::string>, kSources>;
+
+// Static member functions for a struct that defines `Real`, valid for the host and the device.
+// Only letters, digits and a little punctuation of the names and labels reach the comments.
+std::string emit_routine(const Graph& graph, const Routine& routine, const InputNames& names);
+
+}  // namespace warpbio::model

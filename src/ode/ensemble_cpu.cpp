@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <optional>
+
+#include "core/parallel.h"
+#include "ode/ensemble.h"
+#include "ode/interpreted.h"
+#include "ode/source.h"
+#include "ode/watch.h"
+
+namespace warpbio::ode {
+namespace {
+
+// Small enough to even out sets of different difficulty, and a whole number of vectors.
+std::size_t batch_size(const Context& context, std::size_t sets, std::size_t lanes) {
+  return round_up(std::clamp<std::size_t>(sets / (64 * context.threads), 1, 256), lanes);
+}
+
+}  // namespace
+
+void run_cpu(const Context& context, const Ensemble& ensemble) {
+  using Kernel = void (*)(Job);
+  Kernel kernel = nullptr;
+  std::size_t lanes = 1;
+  if (ensemble.compile) {
+    const std::string source =
+        kernel_source(ensemble.system, ensemble.method, Target::cpu, ensemble.single);
+    kernel = reinterpret_cast<Kernel>(host_kernel(context, ensemble.toolchain, source));
+    lanes = model::vector_bytes(context.simd) / (ensemble.single ? 4 : 8);
+  }
+  const Sets& sets = ensemble.sets;
+  std::vector<std::optional<InterpretedSystem>> interpreters(context.threads);
+  const auto run_batch = [&](std::size_t begin, std::size_t end, int worker) {
+    std::vector<double> columns(sets.columns.size() * (end - begin));
+    sets.fill(begin, end - begin, columns.data());
+    Job job = ensemble.host_job(begin, end - begin, columns.data());
+    HostWatch watch(context);
+    job.control.watch = watch.watch();
+    if (kernel != nullptr) {
+      kernel(job);
+    } else {
+      if (!interpreters[worker]) interpreters[worker].emplace(ensemble.system);
+      interpret(*interpreters[worker], ensemble.method, job);
+    }
+    watch.rethrow();
+    context.monitor->advance(end - begin);
+  };
+  context.monitor->begin("Solving", sets.count);
+  parallel_ranges(context, sets.count, batch_size(context, sets.count, lanes), run_batch);
+}
+
+}  // namespace warpbio::ode

@@ -1,0 +1,181 @@
+// One thread solves one set. Batches alternate between two streams, so that one's results come back
+// while the next is solved.
+#include <algorithm>
+
+#include "core/memory.h"
+#include "core/parallel.h"
+#include "cuda/staging.h"
+#include "cuda/status.h"
+#include "model/jit_cuda.h"
+#include "ode/ensemble.h"
+#include "ode/source.h"
+
+namespace warpbio::ode {
+namespace {
+
+// Enough threads to fill any card a few times over, so that little of it idles as a batch ends.
+constexpr std::size_t kMostSetsPerBatch = std::size_t{1} << 20;
+constexpr std::size_t kMostBytesPerBatch = std::size_t{2} << 30;
+constexpr int kStreams = 2;
+
+// Cuts one allocation into arrays: each cudaMalloc and cudaFree costs as much as a small sweep.
+class Arena {
+ public:
+  static std::size_t padded(std::size_t bytes) { return round_up(bytes, 256); }
+  explicit Arena(char* base) : next_(base) {}
+
+  template <class T>
+  T* take(std::size_t count) {
+    T* array = reinterpret_cast<T*>(next_);
+    next_ += padded(count * sizeof(T));
+    return array;
+  }
+
+ private:
+  char* next_;
+};
+
+class DeviceRun {
+ public:
+  DeviceRun(const Context& context, const Ensemble& ensemble)
+      : context_(context),
+        ensemble_(ensemble),
+        sets_(ensemble.sets),
+        kernel_(context, ensemble.toolchain,
+                kernel_source(ensemble.system, ensemble.method, Target::cuda, ensemble.single)),
+        job_(ensemble.job) {
+    allocate();
+  }
+
+  // A launch may last minutes, so kernels watch a flag. Raising it before the streams are waited
+  // for makes an interrupt prompt.
+  ~DeviceRun() {
+    // A copy, as a memset would be a kernel that waits for a free multiprocessor.
+    static constexpr int kRaised = 1;
+    if (!finished_) cudaMemcpyAsync(stop_, &kRaised, sizeof(int), cudaMemcpyHostToDevice, urgent_);
+  }
+
+  void run() {
+    const std::size_t batches = divide_up(sets_.count, batch_);
+    context_.monitor->begin("Solving", sets_.count);
+    for (std::size_t i = 0; i <= batches; ++i) {
+      if (i < batches) submit(i);
+      if (i > 0) collect(i - 1);
+    }
+    finished_ = true;
+  }
+
+ private:
+  struct Space {
+    double* columns;
+    double* values;
+    int* status;
+  };
+
+  void allocate() {
+    const std::size_t width = sets_.columns.size(), values = ensemble_.values_per_set();
+    const std::size_t per_set = 8 * (width + values) + 4;
+    const std::size_t shared =
+        12 * sets_.fixed.size() + 8 * (ensemble_.times.size() + ensemble_.atol.size()) + 4096;
+    const std::size_t budget = cuda::memory_budget(context_);
+    if (budget < shared + kStreams * per_set) {
+      fail("memory", "One set needs ", format_bytes(shared + kStreams * per_set),
+           " on the GPU, but only ", format_bytes(budget), " may be used.");
+    }
+    // Half of what is free stays for the threads' stacks, which a large model needs.
+    const std::size_t usable = (budget - shared) / (context_.gpu_memory > 0 ? 1 : 2);
+    const std::size_t room = std::min(usable / kStreams, kMostBytesPerBatch);
+    const std::size_t most = std::clamp<std::size_t>(room / per_set, 1, kMostSetsPerBatch);
+    batch_ = divide_up(sets_.count, divide_up(sets_.count, most));
+    const int spaces = batch_ < sets_.count ? kStreams : 1;
+    memory_ = cuda::Buffer<char>(context_, shared + spaces * batch_ * per_set);
+
+    Arena arena(memory_.data());
+    const auto copy = [&](const auto& host) {
+      using T = typename std::decay_t<decltype(host)>::value_type;
+      T* device = arena.take<T>(host.size());
+      cuda::check(cudaMemcpyAsync(device, host.data(), host.size() * sizeof(T),
+                                  cudaMemcpyHostToDevice, urgent_),
+                  "copying the sweep's settings");
+      return device;
+    };
+    job_.control.watch.flag = stop_ = copy(std::vector<int>{0});
+    job_.control.atol_by_state = copy(ensemble_.atol);
+    job_.source = copy(sets_.source);
+    job_.fixed = copy(sets_.fixed);
+    job_.times = copy(ensemble_.times);
+    for (int i = 0; i < spaces; ++i) {
+      spaces_[i] = {arena.take<double>(batch_ * width), arena.take<double>(batch_ * values),
+                    arena.take<int>(batch_)};
+    }
+    urgent_.wait(context_);
+  }
+
+  std::size_t size_of(std::size_t batch) const {
+    return std::min(batch_, sets_.count - batch * batch_);
+  }
+
+  // Grids are expanded straight into pinned memory.
+  void upload_columns(std::size_t first, std::size_t count, double* device) const {
+    constexpr std::size_t kPiece = cuda::kSlotBytes / sizeof(double), kGrain = 1 << 16;
+    const std::size_t pieces = divide_up(count, kPiece);
+    const auto submit_piece = [&](std::size_t chunk, const cuda::Slot& slot) {
+      const std::size_t column = chunk / pieces, offset = chunk % pieces * kPiece;
+      const std::size_t size = std::min(kPiece, count - offset);
+      double* pinned = reinterpret_cast<double*>(slot.pinned);
+      parallel_ranges(context_, size, kGrain, [&](std::size_t begin, std::size_t end, int) {
+        sets_.columns[column].fill(first + offset + begin, end - begin, pinned + begin);
+      });
+      cuda::check(cudaMemcpyAsync(device + column * count + offset, pinned, size * sizeof(double),
+                                  cudaMemcpyHostToDevice, slot.stream),
+                  "copying the parameter sets");
+    };
+    cuda::run_pipeline(context_, sets_.columns.size() * pieces, submit_piece, nullptr);
+  }
+
+  void submit(std::size_t batch) {
+    const Space& space = spaces_[batch % kStreams];
+    const std::size_t count = size_of(batch);
+    upload_columns(batch * batch_, count, space.columns);
+    job_.first_set = static_cast<i64>(batch * batch_);
+    job_.sets = static_cast<i64>(count);
+    job_.columns = space.columns;
+    job_.values = space.values;
+    job_.status = space.status;
+    // Single warps spread a small batch over every multiprocessor.
+    const std::size_t processors = cuda::status().devices[context_.device].multiprocessors;
+    const int threads = count < 4 * processors * kThreadsPerBlock ? 32 : kThreadsPerBlock;
+    kernel_.launch(divide_up(count, threads), threads, streams_[batch % kStreams], &job_);
+  }
+
+  void collect(std::size_t batch) {
+    const Space& space = spaces_[batch % kStreams];
+    const std::size_t first = batch * batch_, count = size_of(batch);
+    const std::size_t values = ensemble_.values_per_set();
+    streams_[batch % kStreams].wait(context_);
+    cuda::download(context_, ensemble_.values + first * values, space.values, count * values);
+    cuda::download(context_, ensemble_.status + first, space.status, count);
+    context_.monitor->advance(count);
+  }
+
+  const Context& context_;
+  const Ensemble& ensemble_;
+  const Sets& sets_;
+  model::DeviceKernel kernel_;
+  Job job_;
+  cuda::Buffer<char> memory_;
+  cuda::Stream streams_[kStreams];
+  cuda::Stream urgent_{cuda::Stream::Priority::urgent};
+  Space spaces_[kStreams] = {};
+  int* stop_ = nullptr;
+  std::size_t batch_ = 0;
+  bool finished_ = false;
+};
+
+}  // namespace
+
+void run_cuda(const Context& context, const Ensemble& ensemble) {
+  DeviceRun(context, ensemble).run();
+}
+
+}  // namespace warpbio::ode

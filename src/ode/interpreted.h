@@ -1,0 +1,69 @@
+// A system that the interpreter evaluates, with the same members as a generated one.
+#pragma once
+
+#include "ode/system.h"
+
+namespace warpbio::ode {
+
+// Each thread needs its own copy.
+class InterpretedSystem : public Sizes {
+ public:
+  using Real = double;
+
+  explicit InterpretedSystem(const System& system) : Sizes(system.sizes) {
+    for (const model::Routine& routine : system.routines) {
+      tapes_.emplace_back(system.graph, routine.results);
+    }
+  }
+
+  using In = const double*;
+  void initialise(double t, In given, double* out) const {
+    run(kInitialise, t, {}, {}, given, out);
+  }
+  void tolerance_scales(double t, In y, In c, double* out) const {
+    run(kToleranceScales, t, y, c, {}, out);
+  }
+  void prepare(In c, double* out) const { run(kPrepare, 0, {}, c, {}, out); }
+  void rates(double t, In y, In c, double* out) const { run(kRates, t, y, c, {}, out); }
+  void observe(double t, In y, In c, double* out) const { run(kObserve, t, y, c, {}, out); }
+  void jacobian(double t, In y, In c, double* out) const { run(kJacobian, t, y, c, {}, out); }
+  void time_derivative(double t, In y, In c, double* out) const {
+    run(kTimeDerivative, t, y, c, {}, out);
+  }
+  void factor(double shift, In jacobian, double* out) const {
+    run(kFactor, shift, {}, {}, jacobian, out);
+  }
+  void solve(In lu, In side, double* out) const {
+    tapes_[kSolve].run({nullptr, nullptr, nullptr, side, lu}, out);
+  }
+  void read_switches(double t, In y, In c, In touch, double* out) const {
+    run(kReadSwitches, t, y, c, touch, out);
+  }
+  void describe_events(double t, In y, In c, double* out) const {
+    run(kDescribeEvents, t, y, c, {}, out);
+  }
+  void apply_event(double t, In y, In c, In chosen, double* out) const {
+    run(kApplyEvent, t, y, c, chosen, out);
+  }
+  // Number `index` of Lowering::extras.
+  void extra(int index, double t, In y, In c, double* out) const {
+    run(kStandardRoutines + index, t, y, c, {}, out);
+  }
+
+ private:
+  void run(int routine, double t, In y, In c, In x, double* out) const {
+    tapes_[routine].run({&t, y, c, x, nullptr}, out);
+  }
+
+  std::vector<model::Tape> tapes_;
+};
+
+struct Linearised {
+  std::vector<double> rates;
+  std::vector<double> entries;  // as System::jacobian lists them
+};
+
+// At the start values that `given` implies, before any event.
+Linearised linearise(const System& system, double t, const double* given);
+
+}  // namespace warpbio::ode

@@ -1,0 +1,171 @@
+#include "ode/reference.h"
+
+#include <gsl/gsl_errno.h>
+#include <warpbio/ode/switches.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace warpbio::ode {
+namespace {
+
+// A step is searched for a change of a switch at this many even times.
+constexpr int kSwitchSamples = 8;
+
+bool all_finite(const double* values, std::size_t count) {
+  return std::all_of(values, values + count, [](double x) { return std::isfinite(x); });
+}
+
+}  // namespace
+
+ReferenceSolver::ReferenceSolver(const Context& context, const System& system, Method method,
+                                 const Control& control)
+    : y(system.sizes.states),
+      c(system.sizes.constants),
+      context_(context),
+      pattern_(system.jacobian),
+      system_(system),
+      method_(method),
+      control_(control),
+      queues_(system_),
+      equations_{rates, jacobian, y.size(), this} {
+  if (y.empty() || is_fixed_step(method)) return;
+  stepper_.reset(gsl_odeiv2_step_alloc(
+      needs_jacobian(method) ? gsl_odeiv2_step_bsimp : gsl_odeiv2_step_rk8pd, y.size()));
+  evolve_.reset(gsl_odeiv2_evolve_alloc(y.size()));
+  if (!stepper_ || !evolve_) throw std::bad_alloc();
+}
+
+// Any failure but GSL_EBADFUNC makes GSL retry with half the step.
+int ReferenceSolver::rates(double t, const double* y, double* out, void* self) {
+  const auto& solver = *static_cast<ReferenceSolver*>(self);
+  solver.system_.rates(t, y, solver.c.data(), out);
+  return all_finite(out, solver.y.size()) ? GSL_SUCCESS : GSL_FAILURE;
+}
+
+int ReferenceSolver::jacobian(double t, const double* y, double* dense, double* drift, void* self) {
+  const auto& solver = *static_cast<ReferenceSolver*>(self);
+  const std::size_t n = solver.y.size();
+  std::vector<double> entries(solver.pattern_.size() + 1);
+  solver.system_.jacobian(t, y, solver.c.data(), entries.data());
+  solver.system_.time_derivative(t, y, solver.c.data(), drift);
+  std::fill_n(dense, n * n, 0.0);
+  for (std::size_t k = 0; k < solver.pattern_.size(); ++k) {
+    dense[solver.pattern_[k].row * n + solver.pattern_[k].column] = entries[k];
+  }
+  return GSL_SUCCESS;
+}
+
+void ReferenceSolver::start(double time, const double* given, u64 item) {
+  std::vector<double> values(system_.parameters + y.size()), atol(y.size());
+  system_.initialise(time, given, values.data());
+  std::fill(c.begin(), c.end(), 0.0);
+  std::copy_n(values.begin(), system_.parameters, c.begin());
+  std::copy(values.begin() + system_.parameters, values.end(), y.begin());
+  t = time;
+  status = kOk;
+  h_ = 0;
+  steps_ = 0;
+  queues_.clear(control_.seed, item);
+  system_.tolerance_scales(t, y.data(), c.data(), atol.data());
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    atol[i] *= control_.atol_by_state != nullptr ? control_.atol_by_state[i] : control_.atol;
+    atol[i] = std::fmax(atol[i], 1e-150);
+  }
+  if (stepper_) {
+    errors_.reset(gsl_odeiv2_control_scaled_new(1, control_.rtol, 1, 0, atol.data(), y.size()));
+  }
+  restart();
+}
+
+void ReferenceSolver::restart() {
+  settle(system_, queues_, status == kOk, false, t, y.data(), c.data(), status);
+}
+
+void ReferenceSolver::advance(double stop) {
+  while (status == kOk && t < stop) step(stop);
+}
+
+// Without error control. GSL has no Euler method, and its RK4 takes two half steps.
+std::vector<double> ReferenceSolver::plain_step(double from, std::vector<double> start, double h) {
+  const std::size_t n = y.size();
+  std::vector<double> slope(n), end = start;
+  if (stepper_) {
+    const int code = gsl_odeiv2_step_apply(stepper_.get(), from, h, end.data(), slope.data(),
+                                           nullptr, nullptr, &equations_);
+    if (code != GSL_SUCCESS) end.assign(n, std::numeric_limits<double>::quiet_NaN());
+    return end;
+  }
+  const bool euler = method_ == Method::euler;
+  const double nodes[] = {0, 0.5, 0.5, 1}, weights[] = {1, 2, 2, 1};
+  std::vector<double> stage(n);
+  for (int k = 0; k < (euler ? 1 : 4); ++k) {
+    for (std::size_t i = 0; i < n; ++i) stage[i] = start[i] + nodes[k] * h * slope[i];
+    system_.rates(from + nodes[k] * h, stage.data(), c.data(), slope.data());
+    for (std::size_t i = 0; i < n; ++i) end[i] += h * slope[i] * (euler ? 1 : weights[k] / 6);
+  }
+  return end;
+}
+
+void ReferenceSolver::adaptive_step(double limit) {
+  if (h_ == 0) h_ = 1e-6 * (limit - t);
+  h_ = std::min(h_, control_.max_step);
+  std::fill(y.end() - system_.probes, y.end(), 0.0);
+  gsl_odeiv2_evolve_reset(evolve_.get());  // or it would reuse the slope from before a jump
+  const double from = t;
+  const int code = gsl_odeiv2_evolve_apply(evolve_.get(), errors_.get(), stepper_.get(),
+                                           &equations_, &t, limit, &h_, y.data());
+  if (code == GSL_SUCCESS && t > from) return;
+  std::vector<double> slope(y.size());
+  status = rates(t, y.data(), slope.data(), this) == GSL_SUCCESS ? kStepTooSmall : kNotFinite;
+}
+
+bool ReferenceSolver::switched(double time, const std::vector<double>& state) const {
+  return SwitchReading<InterpretedSystem>(system_).read(time, state.data(), c.data());
+}
+
+// Moves t and y back to the first change in the step just taken, by bisection on shorter steps.
+bool ReferenceSolver::cut_at_switch(double from, const std::vector<double>& start) {
+  double before = from;
+  const auto try_time = [&](double time) {
+    const std::vector<double> state = time == t ? y : plain_step(from, start, time - from);
+    const bool changed = switched(time, state);
+    (changed ? t : before) = time;
+    if (changed) y = state;
+    return changed;
+  };
+  bool found = false;
+  for (int i = 1; i <= kSwitchSamples && !found; ++i) {
+    const double time = i == kSwitchSamples ? t : from + (t - from) * i / kSwitchSamples;
+    found = time > before && try_time(time);
+  }
+  for (int i = 0; found && i < 110; ++i) {
+    const double middle = before + (t - before) / 2;
+    if (middle <= before || middle >= t) break;
+    try_time(middle);
+  }
+  return found;
+}
+
+void ReferenceSolver::step(double stop) {
+  context_.monitor->poll();
+  const double from = t, limit = std::min(stop, queues_.next_due());
+  const std::vector<double> start = y;
+  if (control_.step == 0 && stepper_) {
+    adaptive_step(limit);
+  } else {
+    const double h = control_.step > 0 ? control_.step : control_.max_step;
+    t = from + h * 1.000001 >= limit ? limit : from + h;
+    y = plain_step(from, start, t == limit ? t - from : h);
+  }
+  if (status == kOk && !all_finite(y.data(), y.size())) status = kNotFinite;
+  if (status != kOk) return;
+  const bool crossed = system_.switches > 0 && cut_at_switch(from, start);
+  if (crossed || t >= queues_.next_due()) {
+    settle(system_, queues_, true, crossed, t, y.data(), c.data(), status);
+  }
+  if (status == kOk && t < stop && ++steps_ >= control_.max_steps) status = kStepLimit;
+}
+
+}  // namespace warpbio::ode

@@ -1,0 +1,60 @@
+// One trajectory by GSL's odeiv2 on the interpreter. It shares the model's routines and the event
+// rules with the other back ends, but no stepper, error control or root finder.
+#pragma once
+
+#include <gsl/gsl_odeiv2.h>
+#include <warpbio/ode/events.h>
+
+#include <memory>
+
+#include "core/context.h"
+#include "ode/interpreted.h"
+
+namespace warpbio::ode {
+
+// "tsit5" becomes Prince-Dormand 8(9), and the stiff methods GSL's Bader-Deuflhard extrapolation.
+class ReferenceSolver {
+ public:
+  // The system must have a Jacobian if the method needs one.
+  ReferenceSolver(const Context& context, const System& system, Method method,
+                  const Control& control);
+
+  double t = 0;
+  std::vector<double> y, c;
+  int status = kOk;
+
+  // As in Integrator.
+  void start(double time, const double* given, u64 item = 0);
+  void restart();
+  void advance(double stop);
+  void forget_steps() { steps_ = 0; }
+  // One step, which ends at `stop`, at an event or a switch, or before.
+  void step(double stop);
+
+  const InterpretedSystem& system() const { return system_; }
+
+ private:
+  static int rates(double t, const double* y, double* out, void* self);
+  static int jacobian(double t, const double* y, double* dense, double* drift, void* self);
+  std::vector<double> plain_step(double from, std::vector<double> start, double h);
+  void adaptive_step(double limit);
+  bool switched(double time, const std::vector<double>& state) const;
+  bool cut_at_switch(double from, const std::vector<double>& start);
+
+  template <class T>
+  using Owned = std::unique_ptr<T, void (*)(T*)>;
+  const Context& context_;
+  std::vector<model::Entry> pattern_;
+  InterpretedSystem system_;
+  Method method_;
+  Control control_;
+  EventQueues<InterpretedSystem> queues_;
+  gsl_odeiv2_system equations_;
+  Owned<gsl_odeiv2_step> stepper_{nullptr, gsl_odeiv2_step_free};
+  Owned<gsl_odeiv2_evolve> evolve_{nullptr, gsl_odeiv2_evolve_free};
+  Owned<gsl_odeiv2_control> errors_{nullptr, gsl_odeiv2_control_free};
+  double h_ = 0;
+  int steps_ = 0;
+};
+
+}  // namespace warpbio::ode

@@ -1,0 +1,19 @@
+// The source code of a system and of its kernels.
+#pragma once
+
+#include "ode/system.h"
+
+namespace warpbio::ode {
+
+enum class Target { cpu, cuda };
+
+// Includes <warpbio/ode/integrator.h> and defines warpbio::ode::Generated, the system, whose `Real`
+// is a vector for the CPU and a scalar for CUDA. Append a kernel to it.
+std::string system_source(const System& system, Target target, bool single);
+
+// A whole program, whose kernel takes a Job: Lyapunov's if the system has tangents, else the sweep.
+std::string kernel_source(const System& system, Method method, Target target, bool single);
+
+inline constexpr int kThreadsPerBlock = 128;
+
+}  // namespace warpbio::ode

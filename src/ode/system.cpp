@@ -1,0 +1,271 @@
+#include "ode/system.h"
+
+#include <warpbio/ode/events.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/error.h"
+#include "model/hoist.h"
+#include "model/sparse_lu.h"
+#include "ode/tangent.h"
+
+namespace warpbio::ode {
+namespace {
+
+struct MethodNames {
+  const char* in_r;
+  const char* in_code;
+};
+constexpr MethodNames kMethods[] = {{"auto", "Automatic"},
+                                    {"tsit5", "Tsit5"},
+                                    {"rosenbrock", "Rosenbrock"},
+                                    {"bulirsch_stoer", "BulirschStoer"},
+                                    {"rk4", "Rk4"},
+                                    {"euler", "Euler"}};
+
+// Places in the event queue, beyond two for each event, if any event has a delay.
+constexpr int kDelayedFirings = 128;
+
+template <class T>
+int count(const std::vector<T>& items) {
+  return static_cast<int>(items.size());
+}
+
+template <class T>
+void append(std::vector<T>& to, const std::vector<T>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+std::vector<model::Routine> empty_routines() {
+  constexpr Source t = Source::time, y = Source::state, c = Source::parameter, x = Source::argument;
+  const std::pair<const char*, std::vector<Source>> signatures[kStandardRoutines] = {
+      {"initialise", {t, x}},
+      {"tolerance_scales", {t, y, c}},
+      {"prepare", {c}},
+      {"rates", {t, y, c}},
+      {"observe", {t, y, c}},
+      {"jacobian", {t, y, c}},
+      {"time_derivative", {t, y, c}},
+      {"factor", {t, x}},
+      {"solve", {Source::factor, x}},
+      {"read_switches", {t, y, c, x}},
+      {"describe_events", {t, y, c}},
+      {"apply_event", {t, y, c, x}}};
+  std::vector<model::Routine> routines;
+  for (const auto& [name, arguments] : signatures) routines.push_back({name, arguments, {}, {}});
+  return routines;
+}
+
+class Lowerer {
+ public:
+  Lowerer(Model& model, const Lowering& lowering)
+      : model_(model),
+        lowering_(lowering),
+        g_(model.graph),
+        tangents_(model, lowering.exponents),
+        finder_(g_, count(model.parameters) + lowering.exponents),
+        sizes_(system_.sizes) {}
+
+  System run() {
+    system_.routines = empty_routines();
+    sizes_.inputs = model_.inputs();
+    sizes_.parameters = count(model_.parameters) + lowering_.exponents;
+    sizes_.exponents = lowering_.exponents;
+    sizes_.dimension = tangents_.dimension();
+    add_rates();
+    add_start();
+    add_outputs();
+    if (lowering_.jacobian) add_linear_algebra();
+    add_switches();
+    add_event_records();
+    add_event_actions();
+    hoist();
+    add_names();
+    system_.graph = std::move(g_);
+    return std::move(system_);
+  }
+
+ private:
+  Ids& results(int routine) { return system_.routines[routine].results; }
+  Id or_else(Id id, double otherwise) { return id != kNone ? id : g_.constant(otherwise); }
+
+  void add_rates() {
+    for (const model::State& state : model_.states) model_rates_.push_back(state.rate);
+    for (const model::Event& event : model_.events) triggers_.push_back(event.trigger);
+    model_rates_ = gather_coefficients(g_, finder_.freeze(model_rates_));
+    triggers_ = finder_.freeze(triggers_);
+    const Ids probes = finder_.probe_rates();
+    Ids& rates = results(kRates) = model_rates_;
+    append(rates, tangents_.rates(model_rates_));
+    append(rates, probes);
+    sizes_.states = count(rates);
+    sizes_.probes = count(probes);
+    sizes_.switches = count(finder_.switches());
+    sizes_.timed =
+        std::any_of(rates.begin(), rates.end(), [&](Id id) { return g_.reads(id, Source::time); });
+  }
+
+  void add_start() {
+    Ids& values = results(kInitialise) = resolve_starts(model_);
+    values.insert(values.begin() + count(model_.parameters), sizes_.exponents, g_.constant(0));
+    append(values, tangents_.starts());
+    values.resize(sizes_.parameters + sizes_.states, g_.constant(0));
+    for (const model::State& state : model_.states) {
+      results(kToleranceScales).push_back(g_.make(Op::fabs, or_else(state.tolerance_scale, 1)));
+    }
+    results(kToleranceScales).resize(sizes_.states, g_.constant(1));
+  }
+
+  void add_outputs() {
+    for (const int index : lowering_.outputs) {
+      results(kObserve).push_back(model_.outputs[index].value);
+      system_.routines[kObserve].labels.push_back(model_.outputs[index].name);
+    }
+    sizes_.outputs = count(lowering_.outputs);
+    for (const Extra& extra : lowering_.extras) {
+      system_.routines.push_back(
+          {extra.name, system_.routines[kObserve].arguments, extra.results, {}});
+    }
+  }
+
+  void add_linear_algebra() {
+    system_.jacobian = sparse_jacobian(g_, results(kRates));
+    Ids entries;
+    for (const model::Entry& entry : system_.jacobian) entries.push_back(entry.value);
+    entries = gather_coefficients(g_, entries);
+    entries.push_back(spectral_size(entries));
+    results(kJacobian) = entries;
+    for (const Id slope : partial_derivative(g_, results(kRates), g_.time())) {
+      results(kTimeDerivative).push_back(or_else(slope, 0));
+    }
+    model::SparseLu lu = sparse_lu(g_, sizes_.states, system_.jacobian);
+    sizes_.nonzeros = count(system_.jacobian);
+    sizes_.factors = count(lu.factors);
+    results(kFactor) = std::move(lu.factors);
+    results(kSolve) = std::move(lu.solution);
+  }
+
+  // The trace of J^2 is the sum of the squared eigenvalues, whatever the states' units. Its terms
+  // are taken without their signs, so that they cannot cancel.
+  Id spectral_size(const Ids& values) {
+    std::map<std::pair<int, int>, Id> seen;
+    Id sum = g_.constant(0);
+    for (int k = 0; k < count(values); ++k) {
+      const auto [row, column, unused] = system_.jacobian[k];
+      if (row >= count(model_.states)) break;
+      seen[{row, column}] = values[k];
+      const auto mirror = seen.find({column, row});
+      if (mirror == seen.end()) continue;
+      const Id product = g_.multiply(values[k], mirror->second);
+      sum = g_.add(sum, row == column ? product : g_.make(Op::fabs, g_.add(product, product)));
+    }
+    return sum;
+  }
+
+  void add_switches() {
+    for (const Switch& each : finder_.switches()) results(kReadSwitches).push_back(each.value);
+    for (const Switch& each : finder_.switches()) results(kReadSwitches).push_back(each.margin);
+    system_.routines[kReadSwitches].outline = sizes_.switches > 0;
+  }
+
+  void add_event_records() {
+    sizes_.events = count(model_.events);
+    bool delayed = false;
+    for (const model::Event& event : model_.events) {
+      sizes_.held = std::max(sizes_.held, count(event.held));
+      delayed = delayed || event.delay != kNone;
+    }
+    sizes_.queue = 2 * sizes_.events + (delayed ? kDelayedFirings : 0);
+    Ids& records = results(kDescribeEvents);
+    for (int e = 0; e < sizes_.events; ++e) {
+      const model::Event& event = model_.events[e];
+      append(records, {triggers_[e], or_else(event.delay, 0), or_else(event.priority, NAN),
+                       g_.constant(event.persistent), g_.constant(event.true_before_start)});
+      append(records, event.held);
+      records.resize((e + 1) * (kEventFields + sizes_.held), g_.constant(0));
+    }
+  }
+
+  // Argument 0 says which event each lane executes, and the held values follow it.
+  void add_event_actions() {
+    if (sizes_.events == 0 && (sizes_.exponents == 0 || sizes_.switches == 0)) return;
+    Ids& after = results(kApplyEvent);
+    for (int i = 0; i < sizes_.parameters; ++i) after.push_back(g_.parameter(i));
+    for (int i = 0; i < sizes_.states; ++i) after.push_back(g_.state(i));
+    const auto add_action = [&](int code, const std::vector<model::Assignment>& assignments) {
+      const Id which = g_.input(Source::argument);
+      const Id chosen = g_.make(Op::equal, which, g_.constant(code));
+      Ids values;
+      for (const model::Assignment& assignment : assignments) values.push_back(assignment.value);
+      values = g_.rewrite(values, [&](Id, const model::Node& node) {
+        return node.is_input(Source::argument) ? g_.input(Source::argument, node.index + 1) : kNone;
+      });
+      for (int i = 0; i < count(values); ++i) {
+        const model::Node target = g_[assignments[i].target];
+        Id& cell = after[target.index + (target.source == Source::state ? sizes_.parameters : 0)];
+        cell = g_.select(chosen, values[i], cell);
+      }
+    };
+    for (int e = 0; e < sizes_.events; ++e) {
+      add_action(e, model_.events[e].assignments);
+      add_action(e, tangents_.through(model_.events[e]));
+    }
+    add_action(kEnterJump, tangents_.enter(model_rates_, finder_.switches()));
+    add_action(kLeaveJump, tangents_.leave(model_rates_));
+  }
+
+  void hoist() {
+    model::Hoister hoister(g_, sizes_.parameters + sizes_.switches);
+    std::vector<int> per_step = {kRates, kJacobian, kTimeDerivative, kObserve, kReadSwitches};
+    for (int i = kStandardRoutines; i < count(system_.routines); ++i) per_step.push_back(i);
+    for (const int routine : per_step) results(routine) = hoister.hoist(results(routine));
+    results(kPrepare) = hoister.terms();
+    sizes_.constants = sizes_.parameters + sizes_.switches + count(hoister.terms());
+  }
+
+  void add_names() {
+    for (const model::Parameter& parameter : model_.parameters) {
+      system_.names[static_cast<int>(Source::parameter)].push_back(parameter.name);
+    }
+    for (const model::State& state : model_.states) {
+      system_.names[static_cast<int>(Source::state)].push_back(state.name);
+      system_.routines[kRates].labels.push_back("rate of " + state.name);
+    }
+  }
+
+  Model& model_;
+  const Lowering& lowering_;
+  Graph& g_;
+  Tangents tangents_;
+  SwitchFinder finder_;
+  System system_;
+  Sizes& sizes_;
+  Ids model_rates_, triggers_;  // reading the switches
+};
+
+}  // namespace
+
+Method parse_method(const std::string& name) {
+  for (std::size_t i = 0; i < std::size(kMethods); ++i) {
+    if (name == kMethods[i].in_r) return static_cast<Method>(i);
+  }
+  fail("input", "There is no method \"", name, "\".");
+}
+
+const char* method_template(Method method) { return kMethods[static_cast<int>(method)].in_code; }
+
+System lower(Model model, const Lowering& lowering) { return Lowerer(model, lowering).run(); }
+
+double operations_per_step(const System& system, Method method) {
+  const auto size = [&](int routine) {
+    return static_cast<double>(system.graph.schedule(system.routines[routine].results).size());
+  };
+  const double stage = size(kRates) + size(kSolve), n = system.sizes.states;
+  if (is_fixed_step(method)) return (method == Method::euler ? 1 : 4) * stage;
+  const double stages = method == Method::tsit5 ? 6 : method == Method::bulirsch_stoer ? 32 : 8;
+  return stages * (stage + 6 * n) + size(kJacobian) + size(kFactor) + 50;
+}
+
+}  // namespace warpbio::ode
