@@ -5,6 +5,66 @@ cpp_beta <- function(settings, which, x, shape1, shape2, lower_tail, logged, war
     .Call(`_warpbio_cpp_beta`, settings, which, x, shape1, shape2, lower_tail, logged, warn)
 }
 
+cpp_read_panel <- function(settings, path, format, ploidy, coding, missing, dosages) {
+    .Call(`_warpbio_cpp_read_panel`, settings, path, format, ploidy, coding, missing, dosages)
+}
+
+cpp_read_ped <- function(settings, path, snps) {
+    .Call(`_warpbio_cpp_read_ped`, settings, path, snps)
+}
+
+cpp_read_bed <- function(settings, path, animals, snps) {
+    .Call(`_warpbio_cpp_read_bed`, settings, path, animals, snps)
+}
+
+cpp_pack_matrix <- function(settings, x, shift) {
+    .Call(`_warpbio_cpp_pack_matrix`, settings, x, shift)
+}
+
+cpp_unpack_calls <- function(settings, panel) {
+    .Call(`_warpbio_cpp_unpack_calls`, settings, panel)
+}
+
+cpp_select_calls <- function(settings, panel, animals, snps) {
+    .Call(`_warpbio_cpp_select_calls`, settings, panel, animals, snps)
+}
+
+cpp_count_alleles <- function(settings, panel) {
+    .Call(`_warpbio_cpp_count_alleles`, settings, panel)
+}
+
+cpp_sum_by_animal <- function(settings, panel, coefficients) {
+    .Call(`_warpbio_cpp_sum_by_animal`, settings, panel, coefficients)
+}
+
+cpp_multiply <- function(settings, rows, columns, spec) {
+    .Call(`_warpbio_cpp_multiply`, settings, rows, columns, spec)
+}
+
+cpp_invert <- function(settings, matrix, name, ridge) {
+    .Call(`_warpbio_cpp_invert`, settings, matrix, name, ridge)
+}
+
+cpp_check_symmetric <- function(settings, matrix, name) {
+    .Call(`_warpbio_cpp_check_symmetric`, settings, matrix, name)
+}
+
+cpp_find_twins <- function(settings, matrix, tolerance) {
+    .Call(`_warpbio_cpp_find_twins`, settings, matrix, tolerance)
+}
+
+cpp_write_matrix <- function(settings, path, format, matrix, ids) {
+    .Call(`_warpbio_cpp_write_matrix`, settings, path, format, matrix, ids)
+}
+
+cpp_holds_triplets <- function(settings, path) {
+    .Call(`_warpbio_cpp_holds_triplets`, settings, path)
+}
+
+cpp_read_matrix <- function(settings, path, layout, size) {
+    .Call(`_warpbio_cpp_read_matrix`, settings, path, layout, size)
+}
+
 cpp_model_simplify <- function(stored) {
     .Call(`_warpbio_cpp_model_simplify`, stored)
 }

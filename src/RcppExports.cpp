@@ -27,6 +27,194 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_read_panel
+SEXP cpp_read_panel(SEXP settings, std::string path, std::string format, int ploidy, std::string coding, std::vector<std::string> missing, bool dosages);
+RcppExport SEXP _warpbio_cpp_read_panel(SEXP settingsSEXP, SEXP pathSEXP, SEXP formatSEXP, SEXP ploidySEXP, SEXP codingSEXP, SEXP missingSEXP, SEXP dosagesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< std::string >::type format(formatSEXP);
+    Rcpp::traits::input_parameter< int >::type ploidy(ploidySEXP);
+    Rcpp::traits::input_parameter< std::string >::type coding(codingSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::string> >::type missing(missingSEXP);
+    Rcpp::traits::input_parameter< bool >::type dosages(dosagesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_panel(settings, path, format, ploidy, coding, missing, dosages));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_ped
+SEXP cpp_read_ped(SEXP settings, std::string path, int snps);
+RcppExport SEXP _warpbio_cpp_read_ped(SEXP settingsSEXP, SEXP pathSEXP, SEXP snpsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< int >::type snps(snpsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_ped(settings, path, snps));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_bed
+SEXP cpp_read_bed(SEXP settings, std::string path, int animals, int snps);
+RcppExport SEXP _warpbio_cpp_read_bed(SEXP settingsSEXP, SEXP pathSEXP, SEXP animalsSEXP, SEXP snpsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< int >::type animals(animalsSEXP);
+    Rcpp::traits::input_parameter< int >::type snps(snpsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_bed(settings, path, animals, snps));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pack_matrix
+SEXP cpp_pack_matrix(SEXP settings, SEXP x, double shift);
+RcppExport SEXP _warpbio_cpp_pack_matrix(SEXP settingsSEXP, SEXP xSEXP, SEXP shiftSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< double >::type shift(shiftSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pack_matrix(settings, x, shift));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_unpack_calls
+SEXP cpp_unpack_calls(SEXP settings, SEXP panel);
+RcppExport SEXP _warpbio_cpp_unpack_calls(SEXP settingsSEXP, SEXP panelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_unpack_calls(settings, panel));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_select_calls
+SEXP cpp_select_calls(SEXP settings, SEXP panel, Rcpp::IntegerVector animals, Rcpp::IntegerVector snps);
+RcppExport SEXP _warpbio_cpp_select_calls(SEXP settingsSEXP, SEXP panelSEXP, SEXP animalsSEXP, SEXP snpsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type animals(animalsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type snps(snpsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_select_calls(settings, panel, animals, snps));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_count_alleles
+SEXP cpp_count_alleles(SEXP settings, SEXP panel);
+RcppExport SEXP _warpbio_cpp_count_alleles(SEXP settingsSEXP, SEXP panelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_count_alleles(settings, panel));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sum_by_animal
+SEXP cpp_sum_by_animal(SEXP settings, SEXP panel, SEXP coefficients);
+RcppExport SEXP _warpbio_cpp_sum_by_animal(SEXP settingsSEXP, SEXP panelSEXP, SEXP coefficientsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type coefficients(coefficientsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sum_by_animal(settings, panel, coefficients));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_multiply
+SEXP cpp_multiply(SEXP settings, SEXP rows, SEXP columns, Rcpp::List spec);
+RcppExport SEXP _warpbio_cpp_multiply(SEXP settingsSEXP, SEXP rowsSEXP, SEXP columnsSEXP, SEXP specSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type spec(specSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_multiply(settings, rows, columns, spec));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_invert
+SEXP cpp_invert(SEXP settings, SEXP matrix, std::string name, double ridge);
+RcppExport SEXP _warpbio_cpp_invert(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP, SEXP ridgeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< double >::type ridge(ridgeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_invert(settings, matrix, name, ridge));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_check_symmetric
+SEXP cpp_check_symmetric(SEXP settings, SEXP matrix, std::string name);
+RcppExport SEXP _warpbio_cpp_check_symmetric(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_check_symmetric(settings, matrix, name));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_find_twins
+SEXP cpp_find_twins(SEXP settings, SEXP matrix, double tolerance);
+RcppExport SEXP _warpbio_cpp_find_twins(SEXP settingsSEXP, SEXP matrixSEXP, SEXP toleranceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_find_twins(settings, matrix, tolerance));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_write_matrix
+SEXP cpp_write_matrix(SEXP settings, std::string path, std::string format, SEXP matrix, std::vector<std::string> ids);
+RcppExport SEXP _warpbio_cpp_write_matrix(SEXP settingsSEXP, SEXP pathSEXP, SEXP formatSEXP, SEXP matrixSEXP, SEXP idsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< std::string >::type format(formatSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::string> >::type ids(idsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_write_matrix(settings, path, format, matrix, ids));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_holds_triplets
+SEXP cpp_holds_triplets(SEXP settings, std::string path);
+RcppExport SEXP _warpbio_cpp_holds_triplets(SEXP settingsSEXP, SEXP pathSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_holds_triplets(settings, path));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_matrix
+SEXP cpp_read_matrix(SEXP settings, std::string path, std::string layout, int size);
+RcppExport SEXP _warpbio_cpp_read_matrix(SEXP settingsSEXP, SEXP pathSEXP, SEXP layoutSEXP, SEXP sizeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< std::string >::type layout(layoutSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_matrix(settings, path, layout, size));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_model_simplify
 SEXP cpp_model_simplify(Rcpp::List stored);
 RcppExport SEXP _warpbio_cpp_model_simplify(SEXP storedSEXP) {
@@ -229,6 +417,21 @@ END_RCPP
 
 static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_beta", (DL_FUNC) &_warpbio_cpp_beta, 8},
+    {"_warpbio_cpp_read_panel", (DL_FUNC) &_warpbio_cpp_read_panel, 7},
+    {"_warpbio_cpp_read_ped", (DL_FUNC) &_warpbio_cpp_read_ped, 3},
+    {"_warpbio_cpp_read_bed", (DL_FUNC) &_warpbio_cpp_read_bed, 4},
+    {"_warpbio_cpp_pack_matrix", (DL_FUNC) &_warpbio_cpp_pack_matrix, 3},
+    {"_warpbio_cpp_unpack_calls", (DL_FUNC) &_warpbio_cpp_unpack_calls, 2},
+    {"_warpbio_cpp_select_calls", (DL_FUNC) &_warpbio_cpp_select_calls, 4},
+    {"_warpbio_cpp_count_alleles", (DL_FUNC) &_warpbio_cpp_count_alleles, 2},
+    {"_warpbio_cpp_sum_by_animal", (DL_FUNC) &_warpbio_cpp_sum_by_animal, 3},
+    {"_warpbio_cpp_multiply", (DL_FUNC) &_warpbio_cpp_multiply, 4},
+    {"_warpbio_cpp_invert", (DL_FUNC) &_warpbio_cpp_invert, 4},
+    {"_warpbio_cpp_check_symmetric", (DL_FUNC) &_warpbio_cpp_check_symmetric, 3},
+    {"_warpbio_cpp_find_twins", (DL_FUNC) &_warpbio_cpp_find_twins, 3},
+    {"_warpbio_cpp_write_matrix", (DL_FUNC) &_warpbio_cpp_write_matrix, 5},
+    {"_warpbio_cpp_holds_triplets", (DL_FUNC) &_warpbio_cpp_holds_triplets, 2},
+    {"_warpbio_cpp_read_matrix", (DL_FUNC) &_warpbio_cpp_read_matrix, 4},
     {"_warpbio_cpp_model_simplify", (DL_FUNC) &_warpbio_cpp_model_simplify, 1},
     {"_warpbio_cpp_model_starts", (DL_FUNC) &_warpbio_cpp_model_starts, 1},
     {"_warpbio_cpp_model_builds", (DL_FUNC) &_warpbio_cpp_model_builds, 0},

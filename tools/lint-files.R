@@ -1,7 +1,9 @@
 # Runs lintr on the files given as arguments, with the helpers of tests and benchmarks in view.
 suppressPackageStartupMessages(library(testthat))
 shared <- attach(NULL, name = "helpers")
-helpers <- c(Sys.glob(c("tests/testthat/helper-*.R", "validation/helper-*.R")), "bench/common.R")
+helpers <- Sys.glob(c(
+  "tests/testthat/helper-*.R", "validation/helper-*.R", "bench/common.R", "bench/helper-*.R"
+))
 for (helper in helpers) sys.source(helper, shared, chdir = TRUE)
 
 lints <- do.call(rbind, lapply(commandArgs(TRUE), function(file) as.data.frame(lintr::lint(file))))

@@ -13,12 +13,6 @@ using Row = DelimitedFile::Row;
 constexpr std::size_t kSampleLines = 40;
 constexpr std::size_t kLinesInOneField = 20;
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c;
-  return result;
-}
-
 // Also removes no-break spaces, which come with text pasted from web pages.
 std::string_view trimmed(std::string_view text) {
   const auto blank = [](char c) { return c == ' ' || c == '\t'; };
@@ -207,6 +201,12 @@ bool DelimitedFile::next_row(Row& row) {
   row.resize(width_);
   row.erase(row.begin(), row.begin() + margin_);
   return true;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string result(text);
+  for (char& c : result) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c + 32) : c;
+  return result;
 }
 
 std::optional<double> parse_number(std::string_view text) {

@@ -52,6 +52,9 @@ class DelimitedFile {
   bool unnamed_first_column_ = false;
 };
 
+// Of ASCII letters only.
+std::string lower_case(std::string_view text);
+
 // A decimal number with a point or a comma, and nothing else.
 std::optional<double> parse_number(std::string_view text);
 

@@ -21,6 +21,7 @@ class Event {
   Event& operator=(const Event&) = delete;
 
   void record(cudaStream_t stream);
+  bool done() const { return cudaEventQuery(event_) != cudaErrorNotReady; }
   // Blocks the host until the recorded work is done, polling the monitor meanwhile.
   void wait(const Context& context) const;
   operator cudaEvent_t() const { return event_; }

@@ -1,0 +1,176 @@
+#' Write and read relationship matrices
+#'
+#' | `format` | Files | Layout |
+#' |---|---|---|
+#' | `"gcta"`, `"plink"` | .grm.bin, .grm.id, .grm.N.bin | lower triangle in single precision |
+#' | `"blupf90"` | `path`, `path_XrefID` | `row column value`, upper triangle |
+#' | `"asreml"` | `path`, `path.id` | `row column value`, lower triangle, sorted by row |
+#' | `"csv"` | `path` | the whole matrix, with IDs in the header and the first column |
+#'
+#' Text holds each number exactly; triplets leave out zeros off the diagonal. Files are written
+#' under another name and then renamed, so a failure leaves earlier ones whole. `read_grm()` tells
+#' the format from the name and the content, and also reads PLINK's .rel with its .rel.id. It
+#' numbers the animals of triplets that have no file of IDs.
+#'
+#' @param G A symmetric matrix with IDs as dimnames, such as one from [grm()] or [grm_inverse()].
+#' @param path The file. For GCTA's format, the .grm.bin file or the prefix of the three.
+#' @param format See the table. By default `.csv` means CSV, `.grm`, `.giv` and `.sgiv` mean
+#'   ASReml, and `.grm.bin` or no extension means GCTA.
+#' @param genotypes The genotypes that `G` came from, for .grm.N.bin to hold the number of SNPs
+#'   called in both animals. Otherwise it holds the number of SNPs in `G` for every pair, and is not
+#'   written for a matrix that did not come straight from [grm()].
+#' @return `write_grm()` returns the paths that it wrote, invisibly. `read_grm()` returns a
+#'   symmetric matrix with IDs as dimnames.
+#' @examples
+#' G <- grm(system.file("extdata", "herd.bed", package = "warpbio"))
+#' files <- write_grm(G, file.path(tempdir(), "herd.grm.bin"))
+#' max(abs(read_grm(files[1]) - G))
+#' unlink(files)
+#' @export
+write_grm <- function(G, path, format = NULL, genotypes = NULL) {
+  settings <- compute_settings("cpu")
+  check_string(path)
+  if (is.null(format)) format <- format_from_name(path)
+  check_choice(format, c("gcta", "plink", "blupf90", "asreml", "csv"))
+  G <- square_matrix(G)
+  ids <- enc2utf8(check_ids(matrix_ids(G), "The IDs of `G`"))
+  unfit <- grep("[[:cntrl:]]|^ | $", ids)
+  if (length(unfit) > 0) stop_input("G", "named without line breaks or outer blanks", ids[unfit[1]])
+  cpp_check_symmetric(settings, G, "G")
+  if (format %in% c("gcta", "plink")) {
+    return(write_gcta(G, ids, sub("[.]grm[.]bin$", "", path), genotypes, settings))
+  }
+  id_file <- paste0(path, c(blupf90 = "_XrefID", asreml = ".id"))
+  write_atomically(c(path, id_file[format == c("blupf90", "asreml")]), function(files) {
+    cpp_write_matrix(settings, files[1], format, G, ids)
+    if (format == "blupf90") write_utf8(paste(seq_along(ids), ids), files[2])
+    if (format == "asreml") write_utf8(ids, files[2])
+  })
+  # IDs left by the other format would be read in place of these.
+  if (format == "asreml") unlink(id_file[1])
+  invisible(c(path, id_file[format == c("blupf90", "asreml")]))
+}
+
+format_from_name <- function(path) {
+  name <- tolower(basename(path))
+  if (endsWith(name, ".csv")) {
+    "csv"
+  } else if (grepl("[.](grm|giv|sgiv)$", name)) {
+    "asreml"
+  } else if (grepl("[.]grm[.]bin$|^[^.]*$", name)) {
+    "gcta"
+  } else {
+    abort("input", "The name ", quoted(path), " does not tell the format; give `format`.")
+  }
+}
+
+# close() only warns when the disk is full.
+write_utf8 <- function(lines, path) {
+  tryCatch(writeLines(lines, path, useBytes = TRUE), warning = function(w) {
+    abort("file", "A file could not be written: ", conditionMessage(w), ".")
+  })
+}
+
+write_gcta <- function(G, ids, prefix, genotypes, settings) {
+  model <- attr(G, "model")
+  if (!inherits(model, "grm_model")) model <- NULL
+  families <- if (length(model$families) == length(ids)) model$families else ids
+  counts <- if (!is.null(genotypes)) {
+    shared_calls(genotypes_argument(genotypes)[ids, ], model)
+  } else if (!is.null(model)) {
+    rep(as.numeric(sum(model$counted)), length(ids))
+  }
+  paths <- paste0(prefix, c(".grm.bin", ".grm.id", ".grm.N.bin"))
+  written <- write_atomically(paths[c(TRUE, TRUE, !is.null(counts))], function(files) {
+    cpp_write_matrix(settings, files[1], "gcta", G, ids)
+    write_utf8(paste(families, ids, sep = "\t"), files[2])
+    if (!is.null(counts)) cpp_write_matrix(settings, files[3], "gcta", counts, ids)
+  })
+  if (is.null(counts)) unlink(paths[3]) # it would belong to an earlier matrix
+  invisible(written)
+}
+
+# For each pair of animals, how many of the model's SNPs are called in both.
+shared_calls <- function(x, model) {
+  if (!is.null(model) && !identical(colnames(x), model$snps)) {
+    abort("input", "`genotypes` must have the SNPs that `G` was built from.")
+  }
+  weight <- if (is.null(model)) rep(1, ncol(x)) else as.numeric(model$counted)
+  cpp_multiply(compute_settings("auto"), panel_of(x), NULL, list(
+    score = "called", centre = weight, weight = weight, scale = 1, missing_share = 0,
+    counted = NULL, diagonal = NULL
+  ))
+}
+
+#' @rdname write_grm
+#' @export
+read_grm <- function(path) {
+  path <- sub("[.]grm[.](id|N[.]bin)$", ".grm.bin", check_string(path))
+  if (!file.exists(path) && file.exists(paste0(path, ".grm.bin"))) path <- paste0(path, ".grm.bin")
+  path <- check_file(path)
+  layout <- guess_matrix_layout(path)
+  ids <- switch(layout,
+    gcta = read_plink_ids(sub("bin$", "id", path)),
+    triangle = read_plink_ids(paste0(sub("[.]gz$", "", path), ".id")),
+    triplets = read_triplet_ids(path)
+  )
+  expected <- 2 * length(ids) * (length(ids) + 1)
+  if (layout == "gcta" && file.size(path) != expected) {
+    stop_file(
+      path, "it has ", big(file.size(path)), " bytes, but the ", counted(length(ids), "animal"),
+      " of its .grm.id file need ", big(expected), ". One of the two is truncated or misplaced."
+    )
+  }
+  settings <- compute_settings("cpu")
+  result <- cpp_read_matrix(settings, path, layout, length(ids))
+  if (length(result) == 0) stop_file(path, "it holds no matrix.")
+  if (layout == "square") {
+    withCallingHandlers(
+      cpp_check_symmetric(settings, result, "G"),
+      warpbio_input_error = function(e) stop_file(path, conditionMessage(e))
+    )
+  } else {
+    dimnames(result) <- rep(list(if (is.null(ids)) matrix_ids(result) else ids), 2)
+  }
+  result
+}
+
+guess_matrix_layout <- function(path) {
+  if (endsWith(path, ".grm.bin")) {
+    return("gcta")
+  }
+  if (grepl("[.]rel([.]gz)?$", path)) {
+    return("triangle")
+  }
+  if (cpp_holds_triplets(compute_settings("cpu"), path)) "triplets" else "square"
+}
+
+# The lines of a file of IDs that are not blank, named by their numbers.
+read_id_lines <- function(path) {
+  lines <- trimws(read_text_lines(path))
+  stats::setNames(lines, seq_along(lines))[nzchar(lines)]
+}
+
+unique_file_ids <- function(ids, path) {
+  if (length(ids) == 0) stop_file(path, "it holds no IDs.")
+  check_file_ids(list(id = ids), as.numeric(names(ids)), path)
+  unname(ids)
+}
+
+read_plink_ids <- function(path) {
+  lines <- read_id_lines(path)
+  header <- grepl("^#[FI]ID", lines)
+  column <- if (any(startsWith(lines, "#IID"))) 1 else 2
+  lines <- lines[!header]
+  fields <- strsplit(lines, if (any(grepl("\t", lines, fixed = TRUE))) " *\t[ \t]*" else " +")
+  unique_file_ids(vapply(fields, function(x) x[min(column, length(x))], ""), path)
+}
+
+read_triplet_ids <- function(path) {
+  files <- paste0(sub("[.]gz$", "", path), c("_XrefID", ".id"))
+  if (file.exists(files[1])) {
+    unique_file_ids(sub("^[^ \t]+[ \t]+", "", read_id_lines(files[1])), files[1])
+  } else if (file.exists(files[2])) {
+    unique_file_ids(read_id_lines(files[2]), files[2])
+  }
+}

@@ -1,0 +1,100 @@
+#' Genomic relationship matrix
+#'
+#' Builds G from allele counts \eqn{x}. For each SNP, \eqn{p} is the frequency of the counted
+#' allele, \eqn{q = 1 - p}, \eqn{h = 2pq} and \eqn{z = x - 2p}, with \eqn{z = 0} where the call is
+#' missing. Sums run over the \eqn{m} SNPs, monomorphic ones included.
+#'
+#' * `"vanraden"`: \eqn{G_{ij} = \sum z_i z_j / \sum h}, VanRaden's first method.
+#' * `"standardized"`: \eqn{G_{ij} = \sum (z_i z_j / h) / m}, as in PLINK and GCTA.
+#' * `"yang"`: the same, but \eqn{G_{ii} = 1 + \sum ((x^2 - (1 + 2p) x + 2 p^2) / h) / m}.
+#' * `"dominance"`: \eqn{G_{ij} = \sum d_i d_j / \sum h^2}, where \eqn{d} is \eqn{-2p^2},
+#'   \eqn{2pq} or \eqn{-2q^2} for \eqn{x} = 0, 1 or 2.
+#'
+#' With `missing = "pairwise"`, \eqn{m} becomes the number of SNPs called in both animals, and the
+#' other two denominators shrink in the same proportion; a pair with no SNP in common gets 0. That
+#' is PLINK's rule, but it can make G indefinite. `weights` multiply each SNP's term in the
+#' numerator and the denominator. At ploidy \eqn{k}, \eqn{z = x - kp} and \eqn{h = kpq}.
+#'
+#' @param x Genotypes, a matrix for [as_genotypes()], or a path for [read_genotypes()].
+#' @param method `"vanraden"`, `"standardized"`, `"yang"` or `"dominance"`.
+#' @param missing `"mean"` or `"pairwise"`: how missing calls are treated.
+#' @param freq The frequency of the counted allele at each SNP, in place of that in `x`. One number
+#'   serves for all SNPs, and a named vector is matched to them by name.
+#' @param weights A weight for each SNP, given like `freq`. A weight of 0 leaves the SNP out.
+#' @param min_maf SNPs with a lower minor allele frequency are left out, with a message.
+#' @param ... For a path or a matrix, arguments of the function that reads it, such as `ploidy`.
+#' @inheritParams compute-arguments
+#' @return A symmetric matrix with the animals' IDs as dimnames, and the attributes
+#'   * `dropped`: a data frame of the SNPs that add nothing to G, with the `reason`;
+#'   * `model`: the method, the frequencies and weights used, and the scale;
+#'   * `backend` and `kernel`: where and how it was computed.
+#' @references VanRaden (2008) J. Dairy Sci. 91:4414. Yang et al. (2010) Nat. Genet. 42:565.
+#'   Vitezica et al. (2013) Genetics 195:1223.
+#' @seealso [grm_inverse()], [write_grm()]
+#' @examples
+#' herd <- read_genotypes(system.file("extdata", "herd.bed", package = "warpbio"))
+#' G <- grm(herd)
+#' G[1:4, 1:4]
+#' head(attr(G, "dropped"))
+#' grm(herd, "standardized", missing = "pairwise", min_maf = 0.05)[1:4, 1:4]
+#' @export
+grm <- function(x, method = "vanraden", missing = "mean", freq = NULL, weights = NULL, min_maf = 0,
+                ..., backend = NULL, threads = NULL) {
+  settings <- compute_settings(backend, threads)
+  check_choice(method, c("vanraden", "standardized", "yang", "dominance"))
+  check_choice(missing, c("mean", "pairwise"))
+  check_number(min_maf, 0, 0.5)
+  x <- genotypes_argument(x, ..., threads = threads)
+  counts <- count_alleles(x, settings)
+  model <- grm_model(x, counts, method, missing, freq, weights, min_maf)
+  spec <- product_spec(model, missing_share(x, counts))
+  if (method == "yang") spec$diagonal <- yang_diagonal(x, spec, settings)
+  result <- cpp_multiply(settings, panel_of(x), NULL, spec)
+  dimnames(result) <- list(rownames(x), rownames(x))
+  attr(result, "dropped") <- dropped_snps(model)
+  attr(result, "model") <- model
+  result
+}
+
+# Genotypes from whatever a user may pass for them.
+genotypes_argument <- function(x, ..., threads = NULL) {
+  if (!is.null(threads)) {
+    before <- options(warpbio.threads = threads)
+    on.exit(options(before))
+  }
+  is_path <- is.character(x) && !is.matrix(x)
+  reader <- if (is_path) read_genotypes else as_genotypes
+  if (sum(nzchar(...names())) < ...length()) abort("input", "Further arguments need names.")
+  unknown <- setdiff(...names(), names(formals(reader))[-1])
+  if (length(unknown) > 0) abort("input", "There is no argument `", unknown[1], "`.")
+  genotypes <- reader(x, ...)
+  ploidy <- list(...)$ploidy
+  if (!is.null(ploidy) && !isTRUE(ploidy == genotypes$ploidy)) {
+    stop_input("ploidy", paste0("the ", genotypes$ploidy, " that `x` was made with"), ploidy)
+  }
+  if (any(dim(genotypes) == 0)) abort("input", "`x` must have at least one animal and one SNP.")
+  genotypes
+}
+
+missing_share <- function(x, counts) sum(nrow(x) - counts$called) / prod(dim(x))
+
+# The form in which cpp_multiply() takes a model.
+product_spec <- function(model, missing_share) {
+  pairwise <- model$missing == "pairwise" && missing_share > 0
+  list(
+    score = if (model$method == "dominance") "dominance" else "additive",
+    centre = replace(model$ploidy * model$freq, is.na(model$freq), 0),
+    weight = model$weights,
+    scale = model$scale * if (pairwise) sum(model$counted) else 1,
+    missing_share = missing_share,
+    counted = if (pairwise) as.numeric(model$counted),
+    diagonal = NULL
+  )
+}
+
+yang_diagonal <- function(x, spec, settings) {
+  w <- spec$weight
+  sums <- sum_by_animal(x, w * spec$centre^2 / 2, -w * (1 + spec$centre), w, settings)
+  called <- if (is.null(spec$counted)) 1 else sum_by_animal(x, spec$counted, settings = settings)
+  1 + spec$scale * sums / pmax(called, 1)
+}

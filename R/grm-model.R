@@ -1,0 +1,102 @@
+# How each SNP enters G = scale * sum(weights * score_i * score_j). The model stays with the matrix,
+# so that other animals can be scored in the same way.
+
+grm_model_format <- 1L
+drop_reasons <- c("no calls", "no frequency", "monomorphic", "below min_maf", "zero weight")
+
+grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
+  check_method_applies(x, method)
+  observed <- counts$alleles / (x$ploidy * counts$called)
+  supplied <- !is.null(freq)
+  freq <- if (supplied) per_snp(freq, x, max = 1, allow_na = TRUE) else observed
+  weights <- if (is.null(weights)) rep(1, ncol(x)) else per_snp(weights, x)
+  unknown <- is.na(freq)
+  variance <- replace(x$ploidy * freq * (1 - freq), unknown, 0)
+  standardized <- method %in% c("standardized", "yang")
+
+  # With a supplied frequency of 0 or 1 an animal may still carry the other allele.
+  silent <- variance == 0 & (standardized | !supplied)
+  # The allowance keeps a SNP whose frequency is exactly the limit, whichever allele is counted.
+  rare <- min_maf > 0 & (unknown | pmin(freq, 1 - freq) < min_maf - 1e-12)
+  filtered <- rare | weights == 0
+  reason <- integer(ncol(x))
+  reason[weights == 0] <- 5L
+  reason[rare] <- 4L
+  reason[silent] <- 3L
+  reason[unknown] <- if (supplied) 2L else 1L
+  if (any(rare)) {
+    inform(
+      "dropped", "Dropped ", big(sum(rare)), " of ", counted(ncol(x), "SNP"),
+      " with a minor allele frequency below ", min_maf, "."
+    )
+  }
+
+  weights[filtered] <- 0
+  if (sum(weights * variance) == 0) {
+    abort(
+      "input", "No SNP is left to build G from: each is monomorphic, uncalled or dropped.",
+      if (nrow(x) == 1 && !supplied) " One animal needs `freq`."
+    )
+  }
+  total <- sum(if (standardized) weights else weights * variance^(1 + (method == "dominance")))
+  if (standardized) weights <- weights / variance
+  structure(
+    list(
+      format_version = grm_model_format, method = method, missing = missing, ploidy = x$ploidy,
+      snps = colnames(x), counted_allele = x$snps$counted, families = x$animals$family,
+      freq = replace(freq, unknown, NA), supplied_freq = supplied,
+      weights = replace(weights, reason > 0, 0), scale = 1 / total, reason = reason,
+      counted = !filtered & (standardized | !unknown)
+    ),
+    class = "grm_model"
+  )
+}
+
+check_method_applies <- function(x, method) {
+  if (method %in% c("yang", "dominance") && x$ploidy != 2) {
+    abort("input", "The method ", quoted(method), " is for diploids, not ploidy ", x$ploidy, ".")
+  }
+  if (method == "dominance" && has_dosages(x)) {
+    abort(
+      "input", "The method \"dominance\" needs hard calls: a dosage does not say how likely an ",
+      "animal is to be heterozygous. Round the dosages first."
+    )
+  }
+}
+
+# One value for each SNP of `x`, matched by name if there are names.
+per_snp <- function(values, x, max = Inf, allow_na = FALSE, arg = deparse(substitute(values))) {
+  force(arg)
+  known <- if (allow_na && is.numeric(values)) replace(values, is.na(values), 0) else values
+  check_numbers(known, 0, max, arg)
+  snps <- colnames(x)
+  if (!is.null(names(values)) && !identical(names(values), snps)) {
+    check_ids(names(values), paste0("The names of `", arg, "`"))
+    check_ids(snps, paste0("To be matched to `", arg, "` by name, the SNPs' names"))
+    absent <- setdiff(snps, names(values))
+    if (length(absent) > 0) {
+      abort("input", "`", arg, "` has no value for the SNP ", enumerate(quoted(absent)), ".")
+    }
+    values <- values[snps]
+  }
+  if (!length(values) %in% c(1, length(snps))) {
+    stop_input(arg, paste("one number or one for each of the", counted(ncol(x), "SNP")), values)
+  }
+  rep_len(as.numeric(values), length(snps))
+}
+
+dropped_snps <- function(model) {
+  dropped <- which(model$reason > 0)
+  data.frame(snp = model$snps[dropped], reason = drop_reasons[model$reason[dropped]])
+}
+
+#' @export
+print.grm_model <- function(x, ...) {
+  cat(
+    "Method ", quoted(x$method), " with missing = ", quoted(x$missing), ", from ",
+    big(sum(x$reason == 0)), " of ", counted(length(x$snps), "SNP"), " at ",
+    if (x$supplied_freq) "supplied" else "observed", " frequencies\n",
+    sep = ""
+  )
+  invisible(x)
+}

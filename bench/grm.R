@@ -1,0 +1,107 @@
+# G and its inverse against PLINK 2, LAPACK, cuBLAS and cuSOLVER. For equal threads on the CPU,
+# leave OPENBLAS_NUM_THREADS unset.
+source("bench/common.R")
+source("bench/helper-grm.R")
+
+threads <- backend_info()$threads
+
+gpu_peer <- function(...) {
+  program <- file.path(tempdir(), "grm-peers")
+  if (!file.exists(program)) {
+    system2("nvcc", c("-arch=native bench/grm-peers.cu -lcublas -lcusolver -o", program))
+  }
+  as.numeric(system2(program, sprintf("%s", c(...)), stdout = TRUE))
+}
+
+# The error of a few animals' elements against their definition in plain R.
+spot_error <- function(G, panel) {
+  animals <- c(1, 2, nrow(G) %/% 2, nrow(G) - 1, nrow(G))
+  freq <- attr(G, "model")$freq
+  z <- t(as.matrix(panel[animals, ])) - 2 * freq
+  z[is.na(z)] <- 0
+  exact <- outer(1:5, 1:5, Vectorize(function(i, j) sum(z[, i] * z[, j])))
+  max(abs(G[animals, animals] - exact / sum(2 * freq * (1 - freq))))
+}
+
+# Both read the same .bed file; PLINK writes binary doubles, its fastest output.
+against_plink <- function(title, missing, method, plink_options) {
+  prefix <- write_plink(simulate_panel(4000, 50000, missing))
+  plink <- function() {
+    arguments <- c("--bfile", prefix, "--make-rel", plink_options, "bin --threads", threads)
+    stopifnot(system2("plink2", c(arguments, "--out", prefix), stdout = FALSE) == 0)
+  }
+  rule <- if (method == "standardized") "pairwise" else "mean"
+  ours <- function() grm(paste0(prefix, ".bed"), method, rule, backend = "cpu")
+  title <- paste("CPU, 4,000 x 50,000,", title)
+  report(title, time_median(ours), "plink2", time_median(plink, 3, 0))
+}
+
+paper_size <- function(missing, method = "vanraden", peer = NULL) {
+  panel <- simulate_panel(20480, 512000, missing)
+  title <- sprintf("GPU, 20,480 x 512,000, %s, %g%% missing", method, 100 * missing)
+  report(title, time_median(function() grm(panel, method, backend = "cuda")), "SSYRK", peer)
+  if (method == "vanraden") cat("  error:", spot_error(grm(panel, backend = "cuda"), panel), "\n")
+}
+
+inverse_error <- function(inverse, G) {
+  probe <- cos(seq_len(nrow(G)))
+  max(abs(inverse %*% (G %*% probe + 0.01 * probe) - probe))
+}
+
+peak_memory <- function() {
+  1024 * as.numeric(gsub("\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE)))
+}
+
+run_cases(list(
+  # First, so that the peak is its own.
+  gpu_large = function() {
+    panel <- simulate_panel(50000, 51200, 0.01)
+    gc()
+    writeLines("5", "/proc/self/clear_refs")
+    seconds <- system.time(G <- grm(panel, backend = "cuda"))[["elapsed"]]
+    report("GPU, 50,000 x 51,200, 1% missing, CUDA's start included", seconds)
+    beyond <- (peak_memory() - 8 * length(G) - length(panel$calls)) / 1e9
+    cat("  error:", spot_error(G, panel), " peak beyond G and the calls:", beyond, "GB\n")
+    seconds <- system.time(inverse <- grm_inverse(G, 0.01, backend = "cuda"))[["elapsed"]]
+    report("GPU inverse, n = 50,000, R to R", seconds)
+    cat("  error:", inverse_error(inverse, G), "\n")
+    rm(G, inverse)
+    gc()
+    panel <- panel[, 1:2048]
+    cat("  CPU at n = 50,000, error:", spot_error(grm(panel, backend = "cpu"), panel), "\n")
+  },
+  gpu_product = function() {
+    paper_size(0, peer = gpu_peer("syrk", "20480", "512000"))
+    paper_size(0.01)
+    paper_size(0, "standardized")
+  },
+  gpu_inverse = function() {
+    G <- grm(simulate_panel(16384, 20480), backend = "cuda")
+    on_card <- replicate(4, {
+      inverse <- warpbio:::cpp_invert(warpbio:::compute_settings("cuda"), G, "G", 0.01)
+      attr(inverse, "inversion")$seconds_on_card
+    })
+    peer <- gpu_peer("potri", 16384)
+    report("GPU inverse, n = 16,384, on the card", median(on_card[-1]), "potrf + potri", peer)
+    withr::with_options(list(warpbio.gpu_memory = 1e9), {
+      seconds <- time_median(function() grm_inverse(G, 0.01, "cuda"), 1, 0)
+      report("GPU inverse, n = 16,384, through 1 GB of the card, R to R", seconds)
+    })
+    G <- grm(simulate_panel(32768, 40960), backend = "cuda")
+    report("GPU inverse, n = 32,768, R to R", time_median(function() grm_inverse(G, 0.01, "cuda")))
+  },
+  cpu_product = function() {
+    against_plink("vanraden", 0, "vanraden", "cov")
+    against_plink("vanraden, 2% missing", 0.02, "vanraden", "cov")
+    against_plink("standardized", 0, "standardized", NULL)
+  },
+  cpu_inverse = function() {
+    for (n in c(4000, if (threads > 4) 8000)) {
+      G <- grm(simulate_panel(n, 10240), backend = "cpu") + diag(0.01, n)
+      report(
+        paste("CPU inverse, n =", n), time_median(function() grm_inverse(G, backend = "cpu")),
+        "chol2inv(chol(G))", time_median(function() chol2inv(chol(G)))
+      )
+    }
+  }
+))

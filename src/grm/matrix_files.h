@@ -1,0 +1,29 @@
+// Relationship matrices in the files of other programs. docs/grm.md describes the formats.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "grm/matrix.h"
+
+namespace warpbio::grm {
+
+// `format` is "gcta", "blupf90", "asreml" or "csv"; only the last holds `ids`. Text holds every
+// double exactly. A view of stride 0 repeats one column.
+void write_matrix(const Context& context, const std::string& path, const std::string& format,
+                  ConstMatrix matrix, const std::vector<std::string>& ids);
+
+// Each fills all of a square matrix, or fails with the place in the file.
+void read_gcta(const Context& context, const std::string& path, Matrix matrix);
+void read_triangle(const Context& context, const std::string& path, Matrix matrix);
+void read_triplets(const Context& context, const std::string& path, Matrix matrix);
+void read_square(const Context& context, const std::string& path, Matrix matrix);
+
+// Whether a text file is for read_triplets() rather than read_square().
+bool holds_triplets(const Context& context, const std::string& path);
+
+// The size of the matrix that read_triplets() would need, and the IDs of read_square()'s.
+std::size_t largest_triplet_index(const Context& context, const std::string& path);
+std::vector<std::string> read_square_ids(const Context& context, const std::string& path);
+
+}  // namespace warpbio::grm

@@ -1,0 +1,41 @@
+#include "grm/product.h"
+
+#include <algorithm>
+
+#include "core/dispatch.h"
+#include "grm/rates.h"
+
+namespace warpbio::grm {
+namespace {
+
+Cost estimate(const Context& context, const Product& product) {
+  const double rows = product.rows.animals, columns = product.columns.animals;
+  const double snps = product.rows.snps;
+  const double terms = rows * columns * snps / (product.symmetric ? 2 : 1);
+  const double* weight = product.coding.weight;
+  const double largest = snps > 0 ? *std::max_element(weight, weight + product.rows.snps) : 0;
+  const bool equal = std::all_of(weight, weight + product.rows.snps,
+                                 [&](double w) { return w == 0 || w == largest; });
+  const bool calls = product.rows.packed != nullptr;
+  const bool integer = calls && product.coding.score != Score::dominance;
+  const double gaps = std::min(1.0, 10 * product.missing_share);
+
+  const double cpu_dense = cpu_double_seconds(context, 2 * terms);
+  const double cpu = integer && equal ? cpu_dense * (0.07 + gaps) : cpu_dense;
+  return estimate_with_cuda(
+      context, cpu, (rows + columns) * snps * (calls ? 0.25 : 8) + 8 * rows * columns,
+      2 * terms * (integer ? gaps : 1), integer ? terms * (equal ? 2 : 14) : 0);
+}
+
+}  // namespace
+
+Route multiply(const Context& context, const Product& product, Matrix result) {
+  const Backend backend = choose_backend(context, estimate(context, product));
+  if constexpr (build::kCuda) {
+    if (backend == Backend::cuda) return {backend, multiply_cuda(context, product, result)};
+  }
+  if (backend == Backend::reference) return {backend, multiply_reference(context, product, result)};
+  return {backend, multiply_cpu(context, product, result)};
+}
+
+}  // namespace warpbio::grm

@@ -1,0 +1,45 @@
+// Weighted cross products of genotype scores: every relationship matrix is one of these.
+#pragma once
+
+#include <optional>
+
+#include "grm/genotypes.h"
+
+namespace warpbio::grm {
+
+// With x the allele count, and 0 wherever the call is missing:
+//   additive   x - centre
+//   dominance  -2p^2, 2pq, -2q^2 for x = 0, 1, 2, where p = centre / 2 (Vitezica et al. 2013)
+//   called     1
+enum class Score { additive, dominance, called };
+
+struct Coding {
+  Score score;
+  const double* centre;  // per SNP
+  const double* weight;  // per SNP, not negative; 0 leaves the SNP out
+};
+
+// result(i, j) = scale * sum over SNPs of weight * score(row animal i) * score(column animal j).
+struct Product {
+  Genotypes rows, columns;  // the same SNPs, and both hard calls or both dosages
+  bool symmetric;           // rows and columns are the same animals
+  Coding coding;
+  double scale;
+  double missing_share;  // of all calls; it must be above 0 if any is missing
+  // If given, each element is divided by this product's, or is 0 where that is 0. Symmetric only.
+  std::optional<Coding> divisor;
+};
+
+struct Route {
+  Backend backend;
+  const char* kernel;
+};
+
+Route multiply(const Context& context, const Product& product, Matrix result);
+
+// The back ends. Each returns a few words on the kernel that it used.
+const char* multiply_reference(const Context& context, const Product& product, Matrix result);
+const char* multiply_cpu(const Context& context, const Product& product, Matrix result);
+const char* multiply_cuda(const Context& context, const Product& product, Matrix result);
+
+}  // namespace warpbio::grm

@@ -1,0 +1,271 @@
+// The result is cut into blocks that fit on the card (one, if it can be). For each block the SNPs
+// stream through in chunks, two bits a call, the next being copied while this one is multiplied.
+#include <algorithm>
+
+#include "core/parallel.h"
+#include "grm/matrix_cuda.h"
+#include "grm/plan.h"
+#include "grm/product_kernels.h"
+#include "grm/tiles.h"
+
+namespace warpbio::grm {
+namespace {
+
+// Whole waves of thread blocks on a large card, and little waste along the diagonal.
+constexpr std::size_t kTileRows = 8192, kTileColumns = 2048;
+
+// A plan, with unequal weights split into int8 digits: each digit takes one exact product.
+class Recipe : public Plan {
+ public:
+  Recipe(const Product& product, const Coding& chosen) : Plan(product, chosen) {
+    if (integer) choose_digits();
+    integer = !places.empty();
+  }
+
+  SnpTerms terms(std::size_t snp) const {
+    const Quadratic f = integer ? centring(snp) : root_score(snp);
+    SnpTerms result{f.constant, f.slope, f.square, {}};
+    double rest = coding.weight[snp];
+    for (std::size_t d = 0; d < places.size(); ++d) {
+      result.digits[d] =
+          static_cast<std::int8_t>(std::clamp(std::rint(rest / places[d]), -127., 127.));
+      rest -= result.digits[d] * places[d];
+    }
+    return result;
+  }
+
+  // Work for one call and pair of animals, in units of one int8 product.
+  double effort(double missing_share) const {
+    return integer ? places.size() + (gaps ? 300 * missing_share : 0) : 30;
+  }
+
+  std::vector<double> places;  // the value of each digit
+
+ private:
+  void choose_digits() {
+    if (equal_weights) return places.assign(1, snps.empty() ? 1 : largest_weight);
+    // Enough digits that no weight is off by more than 1e-13 of the weight of a typical SNP.
+    double variance = 0, weighted = 0;
+    for (const std::size_t snp : snps) {
+      const double h = coding.centre[snp] * (2 - coding.centre[snp]);
+      variance += h;
+      weighted += h * coding.weight[snp];
+    }
+    for (double place = largest_weight / 127; places.size() < kMostDigits; place /= 254) {
+      places.push_back(place);
+      if (place / 2 * variance < 1e-13 * weighted) return;
+    }
+    places.clear();
+  }
+};
+
+// The sizes of a block and a chunk, and the memory that they take.
+struct Shape {
+  std::size_t rows, columns, snps;  // padded
+  bool one_side;                    // a single symmetric block
+  bool packed, integer, divided;
+
+  std::size_t input_bytes(std::size_t animals) const {
+    return (packed ? animals / 4 : 8 * animals) * snps;
+  }
+  std::size_t operand_bytes(std::size_t animals) const {
+    return animals * snps * (integer ? 1 : 8);
+  }
+  std::size_t dots() const { return std::min(rows, kTileRows) * std::min(columns, kTileColumns); }
+  std::size_t mask_words() const { return std::max(rows, columns) * snps / 32; }
+
+  std::size_t bytes() const {
+    const std::size_t inputs = input_bytes(rows) + (one_side ? 0 : input_bytes(columns));
+    return (divided ? 16 : 8) * rows * columns + 2 * (inputs + snps * sizeof(SnpTerms)) +
+           operand_bytes(rows + columns) + 4 * (dots() + mask_words()) +
+           8 * kSumSlices * (rows + columns);
+  }
+};
+
+Shape choose_shape(const Context& context, const Product& product, const Recipe& recipe) {
+  Shape shape{};
+  shape.packed = product.rows.packed != nullptr;
+  shape.integer = recipe.integer;  // a divisor is integer whenever the numerator is
+  shape.divided = product.divisor.has_value();
+  const std::size_t budget = cuda::memory_budget(context);
+  const std::size_t animals = std::max(product.rows.animals, product.columns.animals);
+  for (std::size_t parts = 1;; parts += 1 + parts / 4) {
+    const std::size_t side = round_up(divide_up(animals, parts), 16);
+    shape.rows = std::min(side, round_up(product.rows.animals, 16));
+    shape.columns = std::min(side, round_up(product.columns.animals, 16));
+    shape.one_side = product.symmetric && parts == 1;
+    // A chunk takes about a tenth of a second at most on a large card, so that Ctrl-C is prompt.
+    const double prompt =
+        1.5e14 / shape.rows / shape.columns / recipe.effort(product.missing_share);
+    const std::size_t most = std::min<double>(
+        {prompt, recipe.integer ? 32768.0 : 4096.0, static_cast<double>(product.rows.snps)});
+    // Smaller chunks come before smaller blocks, until the products would become too thin.
+    for (shape.snps = round_up(most + (most == 0), kSnpStep);;
+         shape.snps = round_up(shape.snps / 2, kSnpStep)) {
+      if (shape.bytes() <= budget) return shape;
+      if (shape.snps <= std::max(kSnpStep, side / 16)) break;
+    }
+    if (side == 16) return shape;  // allocating it names the shortfall
+  }
+}
+
+class BlockProduct {
+ public:
+  BlockProduct(const Context& context, const Product& product, const Shape& shape)
+      : context_(context),
+        product_(product),
+        shape_(shape),
+        blas_(context, stream_),
+        sums_(context, shape.rows * shape.columns),
+        divisor_(context, shape.divided ? sums_.size() : 0),
+        row_operand_(context, shape.operand_bytes(shape.rows)),
+        column_operand_(context, shape.operand_bytes(shape.columns)),
+        dots_(context, shape.dots()),
+        masks_(context, shape.mask_words()),
+        row_slices_(context, kSumSlices * shape.rows),
+        column_slices_(context, kSumSlices * shape.columns) {
+    for (Input& input : inputs_) {
+      input.rows = {context, shape.input_bytes(shape.rows)};
+      input.columns = {context, shape.one_side ? 0 : shape.input_bytes(shape.columns)};
+      input.terms = {context, shape.snps};
+    }
+  }
+
+  void compute(const Tile& block, const Recipe& recipe, const Recipe* divisor, Matrix result) {
+    if (divisor != nullptr) accumulate(block, *divisor, divisor_);
+    const Matrix sums = accumulate(block, recipe, sums_);
+    double* row_slices = recipe.integer && recipe.centred ? row_slices_.data() : nullptr;
+    finish_product({row_slices, block.diagonal ? row_slices : column_slices_.data(),
+                    divisor_.data(), product_.scale, block.diagonal},
+                   sums, stream_);
+    stream_.wait(context_);
+    download(context_,
+             result.block(block.rows.begin, block.columns.begin, block.rows.size(),
+                          block.columns.size()),
+             sums);
+  }
+
+ private:
+  struct Input {
+    cuda::Buffer<char> rows, columns;
+    cuda::Buffer<SnpTerms> terms;
+    cuda::Event used;
+  };
+
+  Matrix accumulate(const Tile& block, const Recipe& recipe, const cuda::Buffer<double>& buffer) {
+    const std::size_t height = round_up(block.rows.size(), 16), total = product_.rows.snps;
+    const Matrix sums{buffer.data(), height, round_up(block.columns.size(), 16), height};
+    buffer.clear(stream_);
+    row_slices_.clear(stream_);
+    column_slices_.clear(stream_);
+    std::vector<SnpTerms> terms(shape_.snps);
+    for (std::size_t first = 0; first < total; first += shape_.snps) {
+      const Range snps{first, std::min(first + shape_.snps, total)};
+      Input& input = inputs_[first / shape_.snps % 2];
+      parallel_ranges(context_, snps.size(), 2048, [&](std::size_t begin, std::size_t end, int) {
+        for (std::size_t k = begin; k < end; ++k) terms[k] = recipe.terms(first + k);
+      });
+      input.used.wait(context_);
+      cuda::upload(context_, input.terms.data(), terms.data(), snps.size());
+      const Chunk rows = send(product_.rows, block.rows, snps, input.rows, input);
+      const Chunk columns =
+          block.diagonal ? rows : send(product_.columns, block.columns, snps, input.columns, input);
+      if (recipe.integer) {
+        add_integer(recipe, rows, columns, block.diagonal, sums);
+      } else {
+        add_dense(rows, columns, block.diagonal, sums);
+      }
+      input.used.record(stream_);
+      context_.monitor->advance(snps.size());
+    }
+    return sums;
+  }
+
+  Chunk send(const Genotypes& genotypes, Range animals, Range snps, const cuda::Buffer<char>& to,
+             const Input& input) {
+    const std::size_t padded = round_up(animals.size(), 16);
+    if (shape_.packed) {
+      cuda::upload(context_, to.data(), genotypes.line(snps.begin) + animals.begin / 4,
+                   {packed_bytes(animals.size()), snps.size(), genotypes.line_bytes(), padded / 4});
+    } else {
+      cuda::upload(context_, to.data(),
+                   genotypes.dosages + snps.begin * genotypes.animals + animals.begin,
+                   {8 * animals.size(), snps.size(), 8 * genotypes.animals, 8 * padded});
+    }
+    return {to.data(), input.terms.data(), padded, snps.size()};
+  }
+
+  void add_integer(const Recipe& recipe, const Chunk& rows, const Chunk& columns, bool diagonal,
+                   Matrix sums) {
+    const bool called = recipe.coding.score == Score::called;
+    const std::size_t depth = round_up(rows.snps, kSnpStep);
+    // Equal weights have the one digit 0 or 1, which may stand on both sides.
+    const bool shared = diagonal && recipe.equal_weights;
+    auto* left = reinterpret_cast<std::int8_t*>(row_operand_.data());
+    auto* right = shared ? left : reinterpret_cast<std::int8_t*>(column_operand_.data());
+    if (!shared) unpack_int8(rows, called, -1, left, stream_);
+    for (std::size_t digit = 0; digit < recipe.places.size(); ++digit) {
+      unpack_int8(columns, called, digit, right, stream_);
+      for (std::size_t column = 0; column < sums.columns; column += kTileColumns) {
+        for (std::size_t row = diagonal ? column : 0; row < sums.rows; row += kTileRows) {
+          const Matrix tile = sums.block(row, column, std::min(kTileRows, sums.rows - row),
+                                         std::min(kTileColumns, sums.columns - column));
+          blas_.gemm_int8(tile.rows, tile.columns, depth, left + row * depth,
+                          right + column * depth, dots_.data());
+          add_dots(dots_.data(), recipe.places[digit], tile, stream_);
+        }
+      }
+    }
+    if (recipe.centred) add_centring_sums(rows, row_slices_.data(), stream_);
+    if (recipe.centred && !diagonal) add_centring_sums(columns, column_slices_.data(), stream_);
+    if (recipe.gaps) {
+      add_gap_sums(rows, columns, true, diagonal, masks_.data(), sums, stream_);
+      add_gap_sums(columns, rows, false, diagonal, masks_.data(), sums, stream_);
+    }
+  }
+
+  void add_dense(const Chunk& rows, const Chunk& columns, bool diagonal, Matrix sums) {
+    auto* left = reinterpret_cast<double*>(row_operand_.data());
+    auto* right = reinterpret_cast<double*>(column_operand_.data());
+    expand_scores(rows, shape_.packed, left, stream_);
+    if (diagonal) {
+      blas_.syrk(sums.rows, rows.snps, 1, {left, sums.rows}, 1, sums.data, sums.stride);
+    } else {
+      expand_scores(columns, shape_.packed, right, stream_);
+      blas_.gemm(sums.rows, sums.columns, rows.snps, 1, {left, sums.rows},
+                 {right, sums.columns, true}, 1, sums.data, sums.stride);
+    }
+  }
+
+  const Context& context_;
+  const Product& product_;
+  const Shape shape_;
+  cuda::Stream stream_;
+  cuda::Blas blas_;
+  cuda::Buffer<double> sums_, divisor_;
+  cuda::Buffer<char> row_operand_, column_operand_;
+  cuda::Buffer<std::int32_t> dots_;
+  cuda::Buffer<std::uint32_t> masks_;
+  cuda::Buffer<double> row_slices_, column_slices_;
+  Input inputs_[2];
+};
+
+}  // namespace
+
+const char* multiply_cuda(const Context& context, const Product& product, Matrix result) {
+  const Recipe recipe(product, product.coding);
+  std::optional<Recipe> divisor;
+  if (product.divisor) divisor.emplace(product, *product.divisor);
+  const Shape shape = choose_shape(context, product, recipe);
+  const std::vector<Tile> blocks = cover(result, product.symmetric, shape.rows, shape.columns);
+  context.monitor->begin("Multiplying genotypes",
+                         blocks.size() * product.rows.snps * (divisor ? 2 : 1));
+  BlockProduct worker(context, product, shape);
+  for (const Tile& block : blocks) {
+    worker.compute(block, recipe, divisor ? &*divisor : nullptr, result);
+  }
+  if (product.symmetric && blocks.size() > 1) mirror_lower(context, result);
+  return recipe.integer ? "int8 tensor cores" : "double cuBLAS";
+}
+
+}  // namespace warpbio::grm

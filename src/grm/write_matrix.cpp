@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+
+#include "core/parallel.h"
+#include "core/text_file.h"
+#include "grm/matrix_files.h"
+
+namespace warpbio::grm {
+namespace {
+
+void append_number(std::string& text, double value) {
+  char digits[32];
+#ifdef __cpp_lib_to_chars
+  text.append(digits, std::to_chars(digits, digits + sizeof digits, value).ptr);
+#else
+  text.append(digits, std::snprintf(digits, sizeof digits, "%.17g", value));
+#endif
+}
+
+std::string csv_field(const std::string& text) {
+  if (text.find_first_of(",;|\"# ") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + '"';
+}
+
+// The matrix is symmetric, so row i is read down column i.
+void append_row(std::string& text, const std::string& format, ConstMatrix matrix, std::size_t i,
+                const std::vector<std::string>& ids) {
+  const double* row = &matrix(0, i);
+  if (format == "gcta") {
+    const std::vector<float> values(row, row + i + 1);
+    text.append(reinterpret_cast<const char*>(values.data()), sizeof(float) * values.size());
+  } else if (format == "csv") {
+    text += csv_field(ids[i]);
+    for (std::size_t j = 0; j < matrix.rows; ++j) append_number(text += ',', row[j]);
+    text += '\n';
+  } else {
+    const bool upper = format == "blupf90";
+    for (std::size_t j = upper ? i : 0; j < (upper ? matrix.rows : i + 1); ++j) {
+      if (row[j] == 0 && j != i) continue;
+      append_number(text += std::to_string(i + 1) + ' ' + std::to_string(j + 1) + ' ', row[j]);
+      text += '\n';
+    }
+  }
+}
+
+}  // namespace
+
+void write_matrix(const Context& context, const std::string& path, const std::string& format,
+                  ConstMatrix matrix, const std::vector<std::string>& ids) {
+  std::ofstream file(path, std::ios::binary);
+  const auto check = [&] {
+    if (!file) fail("file", "The matrix could not be written: ", std::strerror(errno), ".");
+  };
+  if (format == "csv") {
+    file << "id";
+    for (const std::string& id : ids) file << ',' << csv_field(id);
+    file << '\n';
+  }
+  const std::size_t n = matrix.rows;
+  std::vector<std::string> rows(std::min(n, divide_up(1 << 20, n)));
+  context.monitor->begin("Writing the matrix", n);
+  for (std::size_t first = 0; first < n; first += rows.size()) {
+    const std::size_t count = std::min(rows.size(), n - first);
+    parallel_for(context, count, [&](std::size_t i, int) {
+      rows[i].clear();
+      append_row(rows[i], format, matrix, first + i, ids);
+    });
+    for (std::size_t i = 0; i < count; ++i) file << rows[i];
+    check();
+    context.monitor->advance(count);
+  }
+  file.close();
+  check();
+}
+
+}  // namespace warpbio::grm

@@ -1,0 +1,44 @@
+# The tour that tools/demo runs. An argument names a file of genotypes.
+library(warpbio)
+
+step <- function(title, work, where = function(result) "cpu") {
+  seconds <- system.time(result <- work, gcFirst = FALSE)[["elapsed"]]
+  cat(sprintf("%-34s %8.3f s  on %s\n", title, seconds, where(result)))
+  result
+}
+
+ran_on <- function(result) toString(c(attr(result, "backend"), attr(result, "kernel")))
+
+tour <- function(path) {
+  cat("\n")
+  info <- print(backend_info())
+  # For a panel this small "auto" would rightly choose the CPU, but the tour is to show the GPU.
+  options(warpbio.backend = if (info$cuda) "cuda" else "cpu")
+  cat("\n")
+  if (info$cuda) step("Start the GPU and its libraries", grm_inverse(diag(2)), ran_on)
+
+  genotypes <- step(paste("Read", basename(path)), read_genotypes(path))
+  G <- step("Build G", grm(genotypes), ran_on)
+  inverse <- step("Invert G + 0.01 I", grm_inverse(G, ridge = 0.01), ran_on)
+
+  cat("\n")
+  print(summary(genotypes))
+  cat("\nG:", nrow(G), "x", ncol(G), "with mean diagonal", format(mean(diag(G)), digits = 4), "\n")
+  corner <- seq_len(min(4, nrow(G)))
+  print(round(G[corner, corner], 4))
+  probe <- cos(seq_len(nrow(G)))
+  cat(sprintf(
+    "Inverse: log-determinant %.3f, condition number %.3g, largest error in a round trip %.1e\n",
+    attr(inverse, "log_determinant"), attr(inverse, "condition"),
+    max(abs(inverse %*% (G %*% probe + 0.01 * probe) - probe))
+  ))
+  cat("The ridge is needed because a G centred on its own animals is singular.\n")
+}
+
+tryCatch(
+  tour(c(commandArgs(TRUE), system.file("extdata", "herd.bed", package = "warpbio"))[1]),
+  warpbio_error = function(e) {
+    message("Error: ", conditionMessage(e))
+    quit(status = 1)
+  }
+)
