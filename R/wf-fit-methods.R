@@ -1,0 +1,98 @@
+check_wf_fit <- function(fit, arg = deparse(substitute(fit))) {
+  check_stored(fit, "wf_fit", wf_fit_format, arg)
+}
+
+#' @export
+print.wf_fit <- function(x, ...) {
+  check_wf_fit(x)
+  cat(
+    "Wright-Fisher fit by ", if (x$method == "exact") "exact spectra" else "simulation", ", ",
+    counted(x$evaluations, "evaluation"), if (!x$converged) ", not converged", "\n",
+    sprintf("Log-likelihood %.3f, AIC %.3f", x$loglik, stats::AIC(x)),
+    if (x$scale) sprintf(", sites scaled by %.4g", x$theta), "\n",
+    sep = ""
+  )
+  print(x$coefficients, digits = 4)
+  bounded <- x$space$lower < x$space$upper & (x$at <= x$space$lower | x$at >= x$space$upper)
+  if (any(bounded)) cat("At a bound: ", enumerate(x$space$labels[bounded], Inf), "\n", sep = "")
+  invisible(x)
+}
+
+#' @export
+logLik.wf_fit <- function(object, ...) {
+  space <- check_wf_fit(object)$space
+  structure(
+    object$loglik,
+    df = sum(space$lower < space$upper) + object$scale, nobs = sum(!is.na(object$fitted)),
+    class = "logLik"
+  )
+}
+
+#' @export
+fitted.wf_fit <- function(object, ...) check_wf_fit(object)$fitted
+
+#' @export
+residuals.wf_fit <- function(object, ...) poisson_residuals(check_wf_fit(object)$data, object$fitted)
+
+#' @export
+plot.wf_fit <- function(x, ...) {
+  plot.sfs(check_wf_fit(x)$data, x$fitted, scale = FALSE, ...)
+  invisible(x)
+}
+
+#' Confidence intervals by parametric bootstrap
+#'
+#' Draws spectra of independent Poisson counts from the fitted model, fits each from the estimate,
+#' and takes percentiles. Like the model it assumes unlinked sites, so with linked ones the
+#' intervals are too narrow. Each replicate depends only on the seed and its number.
+#'
+#' @param object A result of [wf_fit()].
+#' @param parm The parameters, by name or number; by default all.
+#' @param level The confidence level.
+#' @param replicates How many spectra to draw and fit.
+#' @inheritParams wf_simulate
+#' @param ... Not used.
+#' @return A matrix with a row for each parameter and a column for each limit. Its attribute
+#'   `replicates` holds the estimates, one row per replicate.
+#' @examples
+#' build <- function(s) wf_model(200, 1e-8, 1e8, 0, s = s)
+#' data <- wf_sfs(wf_simulate(build(-0.005), seed = 1), n = 12, draw = TRUE, seed = 2)
+#' fit <- wf_fit(data, build, c(s = -0.001), lower = -0.1, upper = -1e-5)
+#' confint(fit, replicates = 20, seed = 3)
+#' @export
+confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = NULL,
+                           backend = NULL, threads = NULL, ...) {
+  labels <- check_wf_fit(object)$space$labels
+  if (missing(parm)) parm <- labels
+  wanted <- match(parm, if (is.character(parm)) labels else seq_along(labels))
+  if (anyNA(wanted)) stop_input("parm", enumerate(labels, Inf, "or"), parm[is.na(wanted)][1])
+  tails <- (1 + c(-1, 1) * check_number(level, 0, 1)) / 2
+  check_count(replicates, min = 2)
+  estimates <- bootstrap_estimates(object, seq_len(replicates), resolve_seed(seed), backend, threads)
+  limits <- t(apply(estimates[, wanted, drop = FALSE], 2, stats::quantile, tails, names = FALSE))
+  colnames(limits) <- paste(format(100 * tails, trim = TRUE, digits = 3), "%")
+  structure(limits, replicates = estimates, class = c("wf_confint", "matrix", "array"))
+}
+
+#' @export
+print.wf_confint <- function(x, ...) {
+  print(x[, , drop = FALSE], ...)
+  invisible(x)
+}
+
+# The estimates from the replicates with the given numbers. All start from the same point, so they
+# share the spectra around it.
+bootstrap_estimates <- function(fit, numbers, seed, backend, threads) {
+  progress <- compute_settings(backend, threads)$progress
+  spectra <- remembered_spectra(fit, backend, threads)
+  width <- scoring_widths[[fit$method]][2]
+  results <- lapply(seq_along(numbers), function(i) {
+    if (!is.null(progress)) progress("Bootstrapping", i / length(numbers))
+    drawn <- update_sfs(fit$unfolded, cpp_wf_poisson(unmasked_values(fit$unfolded), seed, numbers[i]))
+    fit$data <- sfs_mask(if (is_folded(fit$data)) sfs_fold(drawn) else drawn, is.na(fit$data))
+    maximise_likelihood(fit, spectra, fit$at, width)[c("at", "converged")]
+  })
+  unfinished <- sum(!vapply(results, `[[`, logical(1), "converged"))
+  if (unfinished > 0) warn("convergence", counted(unfinished, "replicate"), " did not converge.")
+  do.call(rbind, lapply(results, function(result) to_parameters(result$at, fit$space)))
+}

@@ -1,0 +1,78 @@
+# Fisher scoring for a Poisson likelihood whose means are rough on a small scale.
+
+# Half-widths of the differences, in the search's coordinates, and the gain in log-likelihood under
+# which the search moves on to the next.
+scoring_widths <- list(exact = c(0.1, 0.03, 0.01), simulate = c(0.2, 0.1))
+scoring_tolerance <- c(exact = 1e-3, simulate = 0.02)
+
+maximise_likelihood <- function(problem, spectra, at, widths) {
+  space <- problem$space
+  evaluate <- function(at) {
+    at <- pmin(pmax(at, space$lower), space$upper)
+    spectrum <- spectra$at(at)
+    if (is.null(spectrum)) {
+      return(list(at = at, loglik = -Inf))
+    }
+    point <- pair_spectra(spectrum, problem$data, problem$scale)
+    # A cell that a simulation happened to miss is unlikely, not impossible.
+    point$expected <- pmax(point$expected, 1e-12 * sum(point$expected), 1e-300)
+    c(point, list(at = at, loglik = poisson_loglik(point$expected, point$observed)))
+  }
+  point <- evaluate(at)
+  damping <- 1e-3
+  for (iteration in seq_len(problem$max_iterations)) {
+    step <- scoring_step(evaluate, point, space, widths[1], damping)
+    if (step$point$loglik - point$loglik < scoring_tolerance[[problem$method]]) widths <- widths[-1]
+    point <- step$point
+    damping <- step$damping
+    if (length(widths) == 0) break
+  }
+  c(point, converged = length(widths) == 0)
+}
+
+# The best of the point, its neighbours and a damped step, and the damping to try next.
+scoring_step <- function(evaluate, point, space, width, damping) {
+  # On a linear scale, differences keep pace with a parameter that has outgrown its start.
+  reach <- ifelse(space$logarithmic, 1, pmax(abs(point$at), 1))
+  differences <- lapply(seq_along(point$at), function(i) {
+    central_difference(evaluate, point, i, width * reach[i])
+  })
+  slopes <- matrix(unlist(lapply(differences, `[[`, "slope")), ncol = length(point$at))
+  score <- colSums(slopes * (point$observed - point$expected))
+  information <- crossprod(slopes * sqrt(point$expected))
+  blocked <- (point$at <= space$lower & score < 0) | (point$at >= space$upper & score > 0)
+  free <- which(diag(information) > 0 & !blocked)
+  best <- most_likely(c(list(point), lapply(differences, `[[`, "best")))
+  for (attempt in seq_len(if (length(free) > 0) 7 else 0)) {
+    step <- damped_step(information[free, free, drop = FALSE], score[free], damping)
+    step <- step / max(1, abs(step) / reach[free])
+    trial <- evaluate(replace(point$at, free, point$at[free] + step))
+    if (trial$loglik > best$loglik) {
+      return(list(point = trial, damping = max(damping / 10, 1e-6)))
+    }
+    damping <- damping * 5
+  }
+  list(point = best, damping = 1e-4)
+}
+
+most_likely <- function(points) points[[which.max(vapply(points, `[[`, numeric(1), "loglik"))]]
+
+damped_step <- function(information, score, damping) {
+  size <- sqrt(diag(information))
+  solve(information / outer(size, size) + diag(damping, length(size)), score / size) / size
+}
+
+# The slope of the log-means along coordinate i, widened if rounding hides the change.
+central_difference <- function(evaluate, point, i, width) {
+  for (offset in width * c(1, 3, 9)) {
+    ends <- lapply(c(-offset, offset), function(by) {
+      end <- evaluate(replace(point$at, i, point$at[i] + by))
+      if (is.finite(end$loglik)) end else point
+    })
+    change <- log(ends[[2]]$expected / ends[[1]]$expected)
+    if (any(change != 0)) {
+      return(list(slope = change / (ends[[2]]$at[i] - ends[[1]]$at[i]), best = most_likely(ends)))
+    }
+  }
+  list(slope = change, best = point)
+}

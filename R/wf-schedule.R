@@ -1,0 +1,87 @@
+# A schedule is a matrix with a column per population (or one for all) and a row per generation
+# from 0 (or one for all).
+
+# The values of `f` in the given generations, with the generation added to any error that it raises.
+call_each_generation <- function(f, arg, generations) {
+  current <- NULL
+  withCallingHandlers(
+    lapply(as.numeric(generations), function(t) f(current <<- t)),
+    error = function(e) {
+      if (inherits(e, "warpbio_error")) stop(e)
+      abort("input", "`", arg, "` failed in generation ", big(current), ": ", conditionMessage(e))
+    }
+  )
+}
+
+is_numbers <- function(x) length(x) > 0 && (is.numeric(x) || (is.logical(x) && all(is.na(x))))
+
+evaluate_schedule <- function(x, arg, generations, min = -Inf, max = Inf) {
+  if (is.function(x)) {
+    schedule <- bind_generations(call_each_generation(x, arg, 0:generations), arg)
+  } else if (is_numbers(x)) {
+    schedule <- matrix(as.numeric(x), 1, dimnames = list(NULL, names(x)))
+  } else {
+    stop_input(arg, "a number, one number per population, or a function of the generation", x)
+  }
+  refuse_where(
+    !is.finite(schedule) | schedule < min | schedule > max, schedule,
+    paste0("`", arg, "` must be a number", range_text(min, max))
+  )
+  schedule
+}
+
+bind_generations <- function(values, arg) {
+  widths <- lengths(values)
+  width <- max(widths)
+  flat <- unlist(values, recursive = FALSE, use.names = FALSE)
+  if (!is_numbers(flat) || any(widths == 0 | (widths != 1 & widths != width))) {
+    t <- which(!vapply(values, is_numbers, logical(1)) | !widths %in% c(1, width))[1]
+    abort(
+      "input", "`", arg, "` must return a number or one number per population, but in generation ",
+      big(t - 1), " it returned ", describe(values[[t]]), "."
+    )
+  }
+  if (any(widths != width)) flat <- rep(flat, rep(width / widths, widths))
+  labels <- names(values[[which.max(widths)]])
+  shorten(matrix(as.numeric(flat), ncol = width, byrow = TRUE, dimnames = list(NULL, labels)))
+}
+
+# One row, if all are the same.
+shorten <- function(schedule) {
+  constant <- isTRUE(all(schedule == rep(schedule[1, ], each = nrow(schedule))))
+  if (constant) schedule[1, , drop = FALSE] else schedule
+}
+
+lengthen <- function(schedule, rows) {
+  if (nrow(schedule) == rows) schedule else schedule[rep(1, rows), , drop = FALSE]
+}
+
+# A column for each population, matched by name if the names are the populations'.
+widen_schedule <- function(schedule, arg, labels) {
+  if (!ncol(schedule) %in% c(1, length(labels))) {
+    abort(
+      "input", "`", arg, "` gives ", ncol(schedule), " values, but the model has ",
+      counted(length(labels), "population"), "."
+    )
+  }
+  if (setequal(colnames(schedule), labels)) schedule <- schedule[, labels, drop = FALSE]
+  matrix(schedule, nrow(schedule), length(labels), dimnames = list(NULL, labels))
+}
+
+# The rows for the generations `t`.
+schedule_at <- function(schedule, t) {
+  schedule[if (nrow(schedule) == 1) rep(1, length(t)) else t + 1, , drop = FALSE]
+}
+
+# Stops at the earliest cell of the schedule `values` for which `bad` holds.
+refuse_where <- function(bad, values, rule) {
+  if (!any(bad)) {
+    return(invisible())
+  }
+  row <- which(rowSums(bad) > 0)[1]
+  population <- which(bad[row, ])[[1]]
+  abort(
+    "input", rule, ", but is ", describe(values[row, population]), " in generation ", big(row - 1),
+    " for population ", population, "."
+  )
+}

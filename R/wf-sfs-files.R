@@ -1,0 +1,136 @@
+#' Read and write spectra
+#'
+#' `read_sfs()` reads dadi's `.fs` format, or the single headerless line that realSFS writes. Either
+#' may be gzipped. `write_sfs()` writes `.fs`, gzipped if the name ends in `.gz`, with enough digits
+#' to read back exactly.
+#'
+#' An `.fs` file has comment lines that start with `#`; a header with the number of bins
+#' (chromosomes + 1) of each population, then optionally `folded` or `unfolded` and labels in double
+#' quotes; all values on one line, the last population running fastest; and optionally a line of the
+#' same length with 1 for the masked cells and 0 for the rest. A line with too few or too many
+#' values is an error.
+#'
+#' @param path The file.
+#' @param n The sample sizes in chromosomes. A headerless file needs them; a header must agree.
+#' @param folded Whether a headerless file is folded.
+#' @param mask_corners Whether to mask the two monomorphic cells whatever the file says.
+#' @param x An [sfs].
+#' @param comment Lines of text to write at the top.
+#' @return `read_sfs()` returns an [sfs], and `write_sfs()` returns `path`, invisibly.
+#' @examples
+#' path <- tempfile(fileext = ".fs")
+#' write_sfs(as_sfs(c(0, 120, 55, 38, 0), populations = "island"), path)
+#' readLines(path)
+#' read_sfs(path)
+#'
+#' writeLines("9000 12 5 20 7 3 4 2 1", path) # from realSFS: one diploid in each population
+#' read_sfs(path, n = c(2, 2))
+#' @export
+read_sfs <- function(path, n = NULL, folded = FALSE, mask_corners = TRUE) {
+  if (!is.null(n) && (any(check_numbers(n, min = 0) %% 1 != 0) || sum(n) == 0)) {
+    stop_input("n", "whole numbers of chromosomes", n)
+  }
+  text <- trimws(read_text_lines(path))
+  lines <- which(nzchar(text) & !startsWith(text, "#"))
+  if (length(lines) == 0) stop_file(path, "there is no spectrum in it.")
+  if (is_headerless(text[lines], n)) {
+    header <- list(dims = n + 1, folded = check_flag(folded))
+    if (length(lines) > 1) {
+      stop_file(path, "a second spectrum; only one can be read.", line = lines[2])
+    }
+  } else {
+    header <- parse_sfs_header(text[lines], n, path, lines)
+    lines <- lines[-1]
+  }
+  values <- parse_sfs_line(text[lines[1]], header$dims, path, lines[1])
+  mask <- corner_mask(values) & check_flag(mask_corners)
+  if (length(lines) > 1) {
+    flags <- parse_sfs_line(text[lines[2]], header$dims, path, lines[2])
+    if (!all(flags %in% 0:1)) stop_file(path, "the mask may hold only 0 and 1.", line = lines[2])
+    mask <- mask | flags == 1
+  }
+  if (length(lines) > 2) stop_file(path, "there is more after the mask.", line = lines[3])
+  check_sfs_values(values, mask, header, path, lines[1])
+  new_sfs(values, as.integer(header$dims), mask, header$folded, header$populations)
+}
+
+split_words <- function(line) strsplit(line, "[[:space:]]+")[[1]]
+
+is_headerless <- function(text, n) {
+  !is.null(n) && (length(text) == 1 || length(split_words(text[1])) == prod(n + 1)) &&
+    !grepl("folded", text[1], ignore.case = TRUE)
+}
+
+parse_sfs_header <- function(text, n, path, lines) {
+  refuse <- function(...) stop_file(path, ..., line = lines[1])
+  pattern <- "^((?:[0-9]+(?:\\s+|$))++)((?:un)?folded)?((?:\\s*\"[^\"]*\")*)$"
+  parts <- regmatches(text[1], regexec(pattern, text[1], ignore.case = TRUE, perl = TRUE))[[1]]
+  if (length(text) == 1) {
+    refuse("this is the only line. If it is a spectrum from realSFS, give the sample sizes as `n`.")
+  }
+  if (length(parts) == 0) {
+    refuse(
+      "the header must be like `21 11 unfolded \"A\" \"B\"`, not ", quoted(strtrim(text[1], 40)),
+      ". Comments start with #."
+    )
+  }
+  dims <- as.numeric(split_words(parts[2]))
+  labels <- gsub("\"", "", regmatches(parts[4], gregexpr("\"[^\"]*\"", parts[4]))[[1]])
+  if (prod(dims) < 2) refuse("the header must give at least 2 cells.")
+  if (!length(labels) %in% c(0, length(dims))) {
+    refuse(counted(length(labels), "label"), " for ", counted(length(dims), "population"), ".")
+  }
+  if (!is.null(n) && !identical(as.numeric(n), dims - 1)) {
+    refuse("the samples have ", enumerate(dims - 1), " chromosomes, but `n` is ", enumerate(n), ".")
+  }
+  list(dims = dims, folded = tolower(parts[3]) == "folded", populations = if (length(labels)) labels)
+}
+
+# The numbers on a line, in R's order of cells.
+parse_sfs_line <- function(text, dims, path, line) {
+  words <- split_words(text)
+  if (length(words) != prod(dims)) {
+    stop_file(
+      path, counted(length(words), "value"), ", but samples of ", enumerate(dims - 1),
+      " chromosomes need ", big(prod(dims)), ", all on one line.",
+      line = line
+    )
+  }
+  values <- suppressWarnings(as.numeric(words))
+  bad <- which(is.na(values) & !grepl("^[-+]?nan?$", words, ignore.case = TRUE))
+  if (length(bad) > 0) {
+    hint <- if (grepl(",", words[bad[1]], fixed = TRUE)) " The format has decimal points."
+    stop_file(path, "value ", bad[1], ", ", quoted(words[bad[1]]), ", is not a number.", hint, line = line)
+  }
+  as.vector(aperm(array(values, rev(dims))))
+}
+
+check_sfs_values <- function(values, mask, header, path, line) {
+  counts <- !mask & !is.na(values)
+  bad <- counts & (values < 0 | is.infinite(values))
+  if (any(bad)) stop_file(path, values[bad][1], " is not a number of sites.", line = line)
+  if (header$folded && any(counts & values != 0 & folded_away(header$dims))) {
+    stop_file(path, "the spectrum is said to be folded, but has sites in its upper half.", line = line)
+  }
+}
+
+#' @rdname read_sfs
+#' @export
+write_sfs <- function(x, path, comment = NULL) {
+  labels <- attr(check_sfs(x), "populations")
+  if (any(grepl("[\"\r\n]", labels))) {
+    abort("input", "The .fs format cannot hold labels with double quotes or line breaks.")
+  }
+  in_file_order <- function(cells) paste(aperm(array(cells, dim(x))), collapse = " ")
+  lines <- c(
+    sprintf("# %s", unlist(strsplit(as.character(comment), "[\r\n]+"))),
+    paste(c(dim(x), if (is_folded(x)) "folded" else "unfolded", sprintf("\"%s\"", labels)), collapse = " "),
+    in_file_order(ifelse(is.na(as.vector(x)), "nan", sprintf("%.17g", as.vector(x)))),
+    in_file_order(as.integer(is.na(x)))
+  )
+  write_atomically(check_string(path), function(temporary) {
+    connection <- if (endsWith(path, ".gz")) gzfile(temporary, "wb") else file(temporary, "wb")
+    on.exit(close(connection))
+    writeLines(enc2utf8(lines), connection, useBytes = TRUE)
+  })
+}

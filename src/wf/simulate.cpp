@@ -1,0 +1,84 @@
+#include "wf/simulate.h"
+
+#include "core/dispatch.h"
+#include "core/error.h"
+#include "core/memory.h"
+#include "core/parallel.h"
+
+namespace warpbio::wf {
+namespace {
+
+// Seconds for one binomial draw, on one core with AVX2 and on an H100.
+constexpr double kCpuStep = 8e-9, kCudaStep = 1e-11, kCudaCall = 3e-3;
+
+Fixations simulate_fast(const Context& context, [[maybe_unused]] Backend backend, const Plan& plan,
+                        const Allocate& allocate) {
+  if constexpr (build::kCuda) {
+    if (backend == Backend::cuda) return simulate_cuda(context, plan, allocate);
+  }
+  return simulate_cpu(context, plan, allocate);
+}
+
+}  // namespace
+
+Outcome simulate(const Context& context, const Model& model, Request request,
+                 const Allocate& allocate) {
+  Plan plan(context, model, std::move(request));
+  Table table{};
+  const Allocate keep = [&](std::size_t rows) { return table = allocate(rows); };
+  Outcome outcome{Backend::reference, {}, {}};
+  if (context.backend == Backend::reference) {
+    outcome.fixations = simulate_reference(context, plan, keep);
+  } else {
+    plan.draw(context, [](double mean, u32 bits) { return draw_poisson(mean, bits); });
+    // A GPU thread takes some 0.4 microseconds for a draw, however few mutations there are.
+    const double latency = 4e-7 * model.generations * model.populations;
+    outcome.backend = choose_backend(context, {plan.steps * kCpuStep / context.threads,
+                                               kCudaCall + latency + plan.steps * kCudaStep});
+    outcome.fixations = simulate_fast(context, outcome.backend, plan, keep);
+  }
+  if (table.effects != nullptr) {
+    parallel_ranges(context, table.rows, 1 << 14, [&](std::size_t begin, std::size_t end, int) {
+      for (std::size_t i = begin; i < end; ++i) {
+        table.effects[i] = plan.effect_of(static_cast<u64>(table.ids[i]) - 1);
+      }
+    });
+  }
+  outcome.cohorts = std::move(plan.cohorts);
+  return outcome;
+}
+
+void gather(const Context& context, const Plan& plan, std::vector<Rows> pieces,
+            const Allocate& allocate) {
+  std::vector<std::size_t> starts{0};
+  for (const Rows& piece : pieces) starts.push_back(starts.back() + piece.mutations.size());
+  const Table table = allocate(starts.back());
+  const std::size_t width = plan.sample_sizes.size();
+  parallel_for(context, pieces.size(), [&](std::size_t i, int) {
+    const Rows piece = std::move(pieces[i]);
+    const std::size_t rows = piece.mutations.size();
+    for (std::size_t row = 0; row < rows; ++row) table.ids[starts[i] + row] = piece.mutations[row] + 1;
+    for (std::size_t column = 0; column < width; ++column) {
+      i32* out = table.counts + column * table.rows + starts[i];
+      for (std::size_t row = 0; row < rows; ++row) out[row] = piece.counts[row * width + column];
+    }
+  });
+}
+
+void check_rows(const Context& context, const Plan& plan, std::size_t rows, u64 reached) {
+  const Tag tag = plan.tag_of(reached - 1);
+  require_host_memory(context, rows * (8 + 4.0 * plan.sample_sizes.size()),
+                      concat("Keeping the ", rows, " mutations that survive up to those of population ",
+                             tag.origin + 1, " in generation ", tag.born));
+}
+
+void draw_binomials(const Context& context, int size, const std::vector<double>& means,
+                    const std::vector<u32>& bits, i32* draws) {
+  [[maybe_unused]] const Backend backend = choose_backend(context, {0, 1});
+  if constexpr (build::kCuda) {
+    if (backend == Backend::cuda) return draw_binomials_cuda(context, size, means, bits, draws);
+  }
+  draw_binomials_cpu(context, size, means, bits, draws);
+}
+
+}  // namespace warpbio::wf

@@ -1,0 +1,62 @@
+// Forward simulation of unlinked sites.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "wf/plan.h"
+
+namespace warpbio::wf {
+
+// The mutations that segregate in at least one sampled generation, by rising number.
+struct Table {
+  std::size_t rows;
+  double* ids;      // the plan's number plus 1
+  i32* counts;      // [sample][population][row]
+  double* effects;  // null without a distribution of effects
+};
+
+// Called once, when the number of rows is known.
+using Allocate = std::function<Table(std::size_t rows)>;
+
+// Fixations up to each sample and since the one before.
+using Fixations = std::vector<u64>;
+
+struct Outcome {
+  Backend backend;
+  std::vector<Cohort> cohorts;
+  Fixations fixations;
+};
+
+Outcome simulate(const Context& context, const Model& model, Request request,
+                 const Allocate& allocate);
+
+// Binomial draws from given random words, by the code that a back end's drift uses.
+void draw_binomials(const Context& context, int size, const std::vector<double>& means,
+                    const std::vector<u32>& bits, i32* draws);
+
+// --- For the back ends, which fill all of the table but the effects -----------------------------
+
+// Some rows of the table.
+struct Rows {
+  std::vector<u64> mutations;
+  std::vector<i32> counts;  // [row][sample][population]
+};
+
+// Moves rows that are in order into a new table.
+void gather(const Context& context, const Plan& plan, std::vector<Rows> pieces,
+            const Allocate& allocate);
+
+// Fails if the `rows` found so far show that the result will not fit, whatever the forecast said.
+void check_rows(const Context& context, const Plan& plan, std::size_t rows, u64 reached);
+
+Fixations simulate_reference(const Context& context, Plan& plan, const Allocate& allocate);
+Fixations simulate_cpu(const Context& context, const Plan& plan, const Allocate& allocate);
+Fixations simulate_cuda(const Context& context, const Plan& plan, const Allocate& allocate);
+
+void draw_binomials_cpu(const Context& context, int size, const std::vector<double>& means,
+                        const std::vector<u32>& bits, i32* draws);
+void draw_binomials_cuda(const Context& context, int size, const std::vector<double>& means,
+                         const std::vector<u32>& bits, i32* draws);
+
+}  // namespace warpbio::wf

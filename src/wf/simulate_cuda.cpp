@@ -1,0 +1,245 @@
+// Runs the plan in chunks. Their survivors wait on the card, while it has room, until their total
+// is known and they can go straight into R's vectors.
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/memory.h"
+#include "core/parallel.h"
+#include "cuda/staging.h"
+#include "wf/kernels.h"
+#include "wf/simulate.h"
+
+namespace warpbio::wf {
+namespace {
+
+// A chunk takes some 60 ms on an H100, and under a second on a small card.
+constexpr double kChunkMutations = 1 << 30, kChunkSteps = 1e10;
+
+// Room for rows, as a multiple of the forecast. A chunk that overflows is run again.
+constexpr double kHeadroom = 1.25, kSpareRows = 256;
+
+// The ordered rows of one chunk: ids, then counts as [column][row].
+class Piece {
+ public:
+  Piece(const Context& context, std::size_t rows, std::size_t width)
+      : rows(rows), width_(width), device_(context, rows * (sizeof(double) + width * sizeof(i32))) {}
+
+  double* ids() const { return reinterpret_cast<double*>(device_.data()); }
+  i32* counts() const { return reinterpret_cast<i32*>(ids() + rows); }
+  std::size_t device_bytes() const { return device_.bytes(); }
+
+  void move_to_host(const Context& context) {
+    if (device_bytes() == 0) return;
+    host_ = HostBuffer<char>(device_.size());
+    cuda::download(context, host_.data(), device_.data(), device_.size());
+    device_ = {};
+  }
+
+  void deliver(const Context& context, const Table& table, std::size_t at) const {
+    const std::size_t column = rows * sizeof(i32);
+    if (device_bytes() > 0) {
+      cuda::download(context, table.ids + at, ids(), rows);
+      cuda::download(context, table.counts + at, counts(),
+                     {column, width_, table.rows * sizeof(i32), column});
+      return;
+    }
+    const char* from = host_.data() + rows * sizeof(double);
+    parallel_copy(context, table.ids + at, host_.data(), rows * sizeof(double));
+    for (std::size_t c = 0; c < width_; ++c) {
+      parallel_copy(context, table.counts + c * table.rows + at, from + c * column, column);
+    }
+  }
+
+  std::size_t rows;
+
+ private:
+  std::size_t width_;
+  cuda::Buffer<char> device_;
+  HostBuffer<char> host_;
+};
+
+// Device memory that is kept from chunk to chunk, since allocating takes as long as a small chunk.
+template <class T>
+T* reserve(const Context& context, cuda::Buffer<T>& buffer, std::size_t size) {
+  if (buffer.size() < size) {
+    buffer = {};
+    buffer = cuda::Buffer<T>(context, size);
+  }
+  return buffer.data();
+}
+
+class Simulation {
+ public:
+  Simulation(const Context& context, const Plan& plan)
+      : context_(context), plan_(plan), width_(plan.sample_sizes.size()) {
+    const Model& model = plan.model;
+    walk_.model = {model.populations,    upload(model.stage_of), upload(model.demes),
+                   upload(model.flow),   upload(model.curves),   upload(model.knots),
+                   model.view().knot_count};
+    walk_.selected = model.selected;
+    walk_.key = plan.key;
+    walk_.cohorts = upload(plan.cohorts);
+    walk_.cohort_count = static_cast<u32>(plan.cohorts.size() - 1);
+    walk_.sample_at = upload(plan.request.sample_at);
+    walk_.sample_sizes = upload(plan.sample_sizes);
+    walk_.samples = static_cast<i32>(plan.request.sample_at.size());
+    tallies_ = cuda::Buffer<u64>(context, 1 + walk_.samples);
+    walk_.counters = reinterpret_cast<WalkCounters*>(tallies_.data());
+    walk_.fixations = tallies_.data() + 1;
+    fixations_.resize(walk_.samples);
+
+    blocks_ = resident_blocks(context.device, model.populations, model.selected);
+    budget_ = cuda::memory_budget(context);
+    if (model.populations > kRegisterPopulations) {
+      const std::size_t per_block = std::size_t{2} * model.populations * kWalkThreads;
+      blocks_ = static_cast<int>(std::clamp<std::size_t>(budget_ / 16 / per_block, 1, blocks_));
+      walk_.scratch = reserve(context, scratch_, per_block * blocks_);
+      budget_ -= std::min(budget_, scratch_.bytes());
+    }
+  }
+
+  Fixations run(const Allocate& allocate) {
+    // A row is held unordered and ordered, and may have been uploaded. Half of the memory is for
+    // that, a quarter for waiting pieces, and the rest for the sort's own tables.
+    const double row_bytes = 40 + 8.0 * width_ + 4.0 * plan_.model.populations;
+    const double most_rows = std::clamp(budget_ / 2 / row_bytes, 1.0, 2e9);
+    double surprise = 1;  // rows found for each one forecast
+    std::size_t rows = 0;
+    context_.monitor->begin("Simulating", plan_.mutations());
+    for (u64 begin = 0, limit = kChunkMutations; begin < plan_.mutations();) {
+      const Range range = plan_.range_from(
+          begin, {static_cast<double>(limit), kChunkSteps, most_rows / (kHeadroom * surprise)});
+      const auto capacity = static_cast<u32>(std::min(
+          {kHeadroom * surprise * range.survivors + kSpareRows, most_rows, 1.0 * range.size()}));
+      const u32 found = walk(range, capacity);
+      if (found > capacity) {
+        surprise = std::max(surprise, found / std::max(range.survivors, 1e-3));
+        if (found > most_rows) limit = std::max<u64>(range.size() / 2, 1);
+        continue;
+      }
+      check_rows(context_, plan_, rows += found, range.end);
+      keep(found);
+      context_.monitor->advance(range.size());
+      begin = range.end;
+      limit = std::min<u64>(2 * limit, kChunkMutations);
+    }
+    stream_.wait(context_);
+    const Table table = allocate(rows);
+    std::size_t at = 0;
+    for (const Piece& piece : pieces_) {
+      piece.deliver(context_, table, at);
+      at += piece.rows;
+    }
+    return fixations_;
+  }
+
+ private:
+  template <class T>
+  const T* upload(const std::vector<T>& values) {
+    if (values.empty()) return nullptr;
+    T* data = reinterpret_cast<T*>(tables_.emplace_back(context_, values.size() * sizeof(T)).data());
+    cuda::upload(context_, data, values.data(), values.size());
+    return data;
+  }
+
+  // Sends `count` values that fill(begin, end, out) writes straight into the pinned buffers.
+  template <class T, class Fill>
+  void generate(T* device, std::size_t count, const Fill& fill) {
+    constexpr std::size_t kPerSlot = cuda::kSlotBytes / sizeof(T);
+    const auto submit = [&](std::size_t chunk, const cuda::Slot& slot) {
+      const std::size_t first = chunk * kPerSlot, size = std::min(kPerSlot, count - first);
+      parallel_ranges(context_, size, 1 << 15, [&](std::size_t begin, std::size_t end, int) {
+        const u64 base = walk_.first + first;
+        fill(base + begin, base + end, reinterpret_cast<T*>(slot.pinned) + begin);
+      });
+      cuda::check(cudaMemcpyAsync(device + first, slot.pinned, size * sizeof(T),
+                                  cudaMemcpyHostToDevice, slot.stream),
+                  "copying the standing variation");
+    };
+    cuda::run_pipeline(context_, divide_up(count, kPerSlot), submit, nullptr);
+  }
+
+  void upload_standing() {
+    const std::size_t count = walk_.standing;
+    i32* counts = reserve(context_, standing_counts_, count * plan_.model.populations);
+    walk_.standing_counts = counts;
+    for (int p = 0; p < plan_.model.populations; ++p) {
+      generate(counts + p * count, count,
+               [&](u64 begin, u64 end, i32* out) { plan_.standing_counts(begin, end, p, out); });
+    }
+    if (plan_.model.knots.empty()) return;
+    double* effects = reserve(context_, standing_effects_, count);
+    walk_.standing_effects = effects;
+    generate(effects, count, [&](u64 begin, u64 end, double* out) {
+      while (begin < end) *out++ = plan_.effect_of(begin++);
+    });
+  }
+
+  // Returns the number of rows, and counts the fixations if they all had room.
+  u32 walk(const Range& range, u32 capacity) {
+    walk_.first = range.begin;
+    walk_.items = static_cast<u32>(range.size());
+    walk_.standing = static_cast<u32>(std::clamp(plan_.standing, range.begin, range.end) - range.begin);
+    if (walk_.standing > 0) upload_standing();
+    walk_.capacity = capacity;
+    walk_.row_counts = reserve(context_, unordered_, capacity * (width_ + 1));
+    walk_.row_items = reinterpret_cast<u32*>(walk_.row_counts + capacity * width_);
+    cuda::check(cudaMemsetAsync(walk_.row_counts, 0, capacity * width_ * sizeof(i32), stream_),
+                "clearing memory");
+    tallies_.clear(stream_);
+    launch_walk(walk_, blocks_, stream_);
+    stream_.wait(context_);
+
+    const std::vector<u64> tallies = cuda::to_host(context_, tallies_);
+    const u32 rows = fast::same_bits<WalkCounters>(tallies[0]).rows;
+    for (int i = 0; i < walk_.samples && rows <= capacity; ++i) fixations_[i] += tallies[1 + i];
+    return rows;
+  }
+
+  void keep(u32 rows) {
+    if (rows == 0) return;
+    char* work = reserve(context_, ordering_, ordering_bytes(rows));
+    Piece& piece = pieces_.emplace_back(context_, rows, width_);
+    launch_ordering(walk_, rows, work, piece.ids(), piece.counts(), stream_);
+    if (waiting_bytes_ + piece.device_bytes() > budget_ / 4) {
+      stream_.wait(context_);
+      piece.move_to_host(context_);
+    }
+    waiting_bytes_ += piece.device_bytes();
+  }
+
+  const Context& context_;
+  const Plan& plan_;
+  const std::size_t width_;
+  Walk walk_{};
+  int blocks_ = 0;
+  std::size_t budget_ = 0, waiting_bytes_ = 0;
+  Fixations fixations_;
+  std::vector<cuda::Buffer<char>> tables_;
+  cuda::Buffer<u64> tallies_;
+  cuda::Buffer<i32> scratch_, standing_counts_, unordered_;
+  cuda::Buffer<double> standing_effects_;
+  cuda::Buffer<char> ordering_;
+  std::vector<Piece> pieces_;
+  cuda::Stream stream_;
+};
+
+}  // namespace
+
+Fixations simulate_cuda(const Context& context, const Plan& plan, const Allocate& allocate) {
+  return Simulation(context, plan).run(allocate);
+}
+
+void draw_binomials_cuda(const Context& context, int size, const std::vector<double>& means,
+                         const std::vector<u32>& bits, i32* draws) {
+  const auto device_means = cuda::to_device(context, means);
+  const auto device_bits = cuda::to_device(context, bits);
+  const cuda::Buffer<i32> out(context, means.size());
+  const cuda::Stream stream;
+  launch_binomials(size, device_means.data(), device_bits.data(), out.data(),
+                   static_cast<u32>(means.size()), stream);
+  stream.wait(context);
+  cuda::download(context, draws, out.data(), out.size());
+}
+
+}  // namespace warpbio::wf

@@ -1,0 +1,87 @@
+// draw_binomial() for a tile of mutations, as loops that the compiler vectorises.
+#pragma once
+
+#include <warpbio/binomial.h>
+
+namespace warpbio::wf {
+
+inline constexpr int kTile = 32;
+
+// Runs body(lane) for every lane. The lanes must not depend on each other.
+template <class Body>
+WARPBIO_INLINE void each_lane(const Body& body) {
+#pragma omp simd
+  for (int lane = 0; lane < kTile; ++lane) body(lane);
+}
+
+// Whether test(lane) holds for any lane.
+template <class Test>
+WARPBIO_INLINE bool any_lane(const Test& test) {
+  u32 found = 0;
+  for (int lane = 0; lane < kTile; ++lane) found |= test(lane);
+  return found != 0;
+}
+
+struct TileTrials {
+  alignas(64) double mean[kTile];
+  alignas(64) float rough[kTile];
+  alignas(64) u32 bits[kTile], mirrored[kTile];
+  bool searches(int lane) const { return rough[lane] < binomial::kSeam; }
+};
+
+// Adds the draws of the lanes under the seam.
+WARPBIO_INLINE void search_tile(const TileTrials& trials, float inverse_size, i32* draws) {
+  using namespace binomial;
+  alignas(64) float term[kTile], deficit[kTile], odds[kTile], scaled_odds[kTile];
+  // Lanes that are done get a zero term, which would otherwise sink into slow subnormal numbers.
+  const auto store = [&](int i, const Search& search) {
+    term[i] = fast::select(search.deficit < 0, search.term, 0.f);
+    deficit[i] = search.deficit;
+  };
+  each_lane([&](int i) {
+    const float mean = fast::select(trials.searches(i), trials.rough[i], 0.f);
+    const Search search = start_search(mean, mean * inverse_size, trials.bits[i]);
+    store(i, search);
+    odds[i] = search.odds;
+    scaled_odds[i] = search.scaled_odds;
+  });
+  for (int k = 0; k < kSearchTerms && any_lane([&](int i) { return deficit[i] < 0; }); k += 4) {
+    each_lane([&](int i) {
+      Search search{term[i], deficit[i], odds[i], scaled_odds[i]};
+      draws[i] += search_four(search, k);
+      store(i, search);
+    });
+  }
+}
+
+WARPBIO_INLINE void draw_tile(BinomialSize size, const double* means, const u32* bits, i32* out) {
+  using namespace binomial;
+  TileTrials trials;
+  alignas(64) i32 draws[kTile] = {};
+  each_lane([&](int i) {
+    const Trial trial = rarer_outcome(size.real, means[i], bits[i]);
+    trials.mean[i] = trial.mean;
+    trials.rough[i] = static_cast<float>(trial.mean);
+    trials.bits[i] = trial.bits;
+    trials.mirrored[i] = trial.mirrored;
+  });
+  if (any_lane([&](int i) { return !trials.searches(i); })) {
+    each_lane([&](int i) {
+      const i32 draw = by_series(trials.mean[i], trials.rough[i] * size.inverse, trials.bits[i]);
+      draws[i] = (draw < size.whole ? draw : size.whole) & -i32(!trials.searches(i));
+    });
+  }
+  if (any_lane([&](int i) { return trials.searches(i); })) search_tile(trials, size.inverse, draws);
+  const auto in_doubt = [&](int i) {
+    return (trials.searches(i) & search_in_doubt(draws[i], trials.bits[i])) |
+           (!trials.searches(i) & series_in_doubt(draws[i]));
+  };
+  if (any_lane(in_doubt)) {
+    for (int i = 0; i < kTile; ++i) {
+      if (in_doubt(i)) draws[i] = by_exact_search(size.whole, trials.mean[i], trials.bits[i]);
+    }
+  }
+  each_lane([&](int i) { out[i] = trials.mirrored[i] ? size.whole - draws[i] : draws[i]; });
+}
+
+}  // namespace warpbio::wf

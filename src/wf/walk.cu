@@ -1,0 +1,260 @@
+// A thread keeps one mutation in registers from its birth to its loss, its fixation or the end, and
+// then takes the next. Most new mutations last a generation or two and a few last thousands, so
+// lanes are refilled after every block of generations, each at its own point in time.
+#include "cuda/runtime.h"
+#include "wf/kernels.h"
+
+namespace warpbio::wf {
+namespace {
+
+constexpr u32 kWarp = 32, kAllLanes = ~0u, kNoRow = ~0u;
+
+// Mutations that a warp claims at once. Standing ones are long-lived, so it takes one per lane.
+constexpr u32 kStandingBatch = kWarp, kNewBatch = 512;
+
+// A mutation's counts, now and in the generation being drawn.
+template <int Populations>
+struct Counts {
+  i32 now[Populations], next[Populations];
+  Words words[Populations];
+
+  __device__ explicit Counts(const Walk&) {}
+  __device__ static constexpr int size() { return Populations; }
+  __device__ i32& operator[](int p) { return now[p]; }
+  __device__ i32& offspring(int p) { return next[p]; }
+  __device__ void start_block(u64 key, Tag tag, u32 block) {
+#pragma unroll
+    for (int p = 0; p < Populations; ++p) words[p] = drift_words(key, tag, block, p);
+  }
+  __device__ Words words_of(u64, Tag, u32, int p) const { return words[p]; }
+};
+
+// For any number of populations: counts in device memory, and random words made again each time.
+template <>
+struct Counts<0> {
+  i32* data;
+  std::size_t stride;
+  int populations;
+
+  __device__ explicit Counts(const Walk& walk)
+      : data(walk.scratch + blockIdx.x * blockDim.x + threadIdx.x),
+        stride(gridDim.x * blockDim.x),
+        populations(walk.model.populations) {}
+  __device__ int size() const { return populations; }
+  __device__ i32& operator[](int p) { return data[p * stride]; }
+  __device__ i32& offspring(int p) { return data[(populations + p) * stride]; }
+  __device__ void start_block(u64, Tag, u32) {}
+  __device__ Words words_of(u64 key, Tag tag, u32 block, int p) const {
+    return drift_words(key, tag, block, p);
+  }
+};
+
+// The last of `count` rising values that is at most x.
+template <class Value>
+__device__ u32 last_at_most(u32 count, u64 x, const Value& value) {
+  u32 low = 0;
+  while (count - low > 1) {
+    const u32 middle = (low + count) / 2;
+    (value(middle) <= x ? low : count) = middle;
+  }
+  return low;
+}
+
+template <int Populations, bool Selected>
+class Lane {
+ public:
+  __device__ explicit Lane(const Walk& walk) : walk_(walk), counts_(walk) {}
+  __device__ bool busy() const { return due_ >= 0; }
+
+  // `cohort` is at or before the item's own, and `sample` at or before the first in its life.
+  __device__ void start(u32 item, u32 cohort, i32 sample) {
+    const u64 mutation = walk_.first + item;
+    while (__ldg(&walk_.cohorts[cohort + 1].first) <= mutation) ++cohort;
+    const Cohort own = walk_.cohorts[cohort];
+    tag_ = {u32(mutation - own.first), u32(own.born), u32(own.origin)};
+    item_ = item;
+    row_ = kNoRow;
+    block_ = tag_.born / kBlock;
+    const bool standing = item < walk_.standing;
+    each_population([&](int p) {
+      counts_[p] = standing ? walk_.standing_counts[std::size_t{walk_.standing} * p + item]
+                            : p == own.origin;
+    });
+    if (Selected && walk_.model.knot_count > 0) {
+      effect_ = standing ? walk_.standing_effects[item] : draw_effect(walk_.model, walk_.key, tag_);
+    }
+    for (sample_ = sample; (due_ = __ldg(walk_.sample_at + sample_)) < own.born;) ++sample_;
+    if (due_ == own.born) record();
+  }
+
+  // Every lane of the warp calls this, so that they meet again after each draw.
+  __device__ void run_block() {
+    counts_.start_block(walk_.key, tag_, block_);
+    const i32 first = block_ * kBlock + 1;
+#pragma unroll(Populations == 1 ? kBlock : 1)
+    for (int word = 0; word < kBlock; ++word) {
+      const i32 t = first + word;
+      if (t > i32(tag_.born) && busy()) {
+        const std::size_t stage = u32(__ldg(walk_.model.stage_of + t));
+        step(stage, word);
+        if ((word == kBlock - 1 || t == due_) && !absorbed(stage) && t == due_) record();
+      }
+      __syncwarp();
+    }
+    ++block_;
+  }
+
+ private:
+  template <class Visit>
+  __device__ void each_population(const Visit& visit) const {
+#pragma unroll(Populations > 0 ? Populations : 1)
+    for (int p = 0; p < counts_.size(); ++p) visit(p);
+  }
+
+  __device__ void step(std::size_t stage, int word) {
+    each_population([&](int p) {
+      const std::size_t at = stage * counts_.size() + p;
+      const Deme& deme = walk_.model.demes[at];
+      const double* flow = walk_.model.flow + at * counts_.size();
+      double mean = -0.0;  // adding to it is free, unlike adding to 0
+      each_population([&](int from) { mean += __ldg(flow + from) * counts_[from]; });
+      if (Selected) mean = after_selection(deme, mean, strength(walk_.model, deme, mean, effect_));
+      const Words words = counts_.words_of(walk_.key, tag_, block_, p);
+      const u32 bits = word == 0 ? words.a : word == 1 ? words.b : word == 2 ? words.c : words.d;
+      const BinomialSize size = deme.size;
+      counts_.offspring(p) = Populations != 1 && mean == 0 ? 0 : draw_binomial(size, mean, bits);
+    });
+    each_population([&](int p) { counts_[p] = counts_.offspring(p); });
+  }
+
+  // Frees the lane if the mutation is lost or fixed.
+  __device__ bool absorbed(std::size_t stage) {
+    bool lost = true, fixed = true;
+    each_population([&](int p) {
+      lost &= counts_[p] == 0;
+      fixed &= counts_[p] == walk_.model.demes[stage * counts_.size() + p].size.whole;
+    });
+    if (fixed) {
+      atomicAdd(walk_.fixations + sample_, u64{1});
+      const int columns = row_ < walk_.capacity ? walk_.samples * counts_.size() : 0;
+#pragma unroll 1
+      for (int c = sample_ * counts_.size(); c < columns; ++c) cell(c) = walk_.sample_sizes[c];
+    }
+    if (lost || fixed) due_ = -1;
+    return lost || fixed;
+  }
+
+  __device__ void record() {
+    if (row_ == kNoRow) {
+      row_ = atomicAdd(&walk_.counters->rows, 1u);
+      if (row_ < walk_.capacity) walk_.row_items[row_] = item_;
+    }
+    if (row_ < walk_.capacity) {
+      each_population([&](int p) { cell(sample_ * counts_.size() + p) = counts_[p]; });
+    }
+    due_ = ++sample_ < walk_.samples ? walk_.sample_at[sample_] : -1;
+  }
+
+  __device__ i32& cell(int column) const {
+    return walk_.row_counts[std::size_t{walk_.capacity} * column + row_];
+  }
+
+  const Walk& walk_;
+  Counts<Populations> counts_;
+  Tag tag_{};
+  u32 item_ = 0, row_ = kNoRow, block_ = 0;
+  i32 sample_ = 0;
+  i32 due_ = -1;  // the generation of the next sample, or -1 in a free lane
+  double effect_ = 1;
+};
+
+// The items that a warp has claimed. The same in all its lanes.
+struct Batch {
+  u32 next = 0, end = 0, cohort = 0;
+  i32 sample = 0;
+
+  // Returns false if nothing is left.
+  __device__ bool claim(const Walk& walk) {
+    u32 ticket = threadIdx.x % kWarp == 0 ? atomicAdd(&walk.counters->tickets, 1u) : 0;
+    ticket = __shfl_sync(kAllLanes, ticket, 0);
+    const u32 standing_tickets = (walk.standing + kStandingBatch - 1) / kStandingBatch;
+    const bool standing = ticket < standing_tickets;
+    next = standing ? ticket * kStandingBatch
+                    : walk.standing + (ticket - standing_tickets) * kNewBatch;
+    end = standing ? min(next + kStandingBatch, walk.standing) : min(next + kNewBatch, walk.items);
+    if (next >= end) return false;
+    cohort = last_at_most(walk.cohort_count, walk.first + next,
+                          [&](u32 i) { return walk.cohorts[i].first; });
+    sample = last_at_most(walk.samples, walk.cohorts[cohort].born,
+                          [&](u32 i) { return u64(walk.sample_at[i]); });
+    return true;
+  }
+};
+
+template <int Populations, bool Selected>
+__global__ void __launch_bounds__(kWalkThreads) walk_kernel(const __grid_constant__ Walk walk) {
+  Lane<Populations, Selected> lane(walk);
+  Batch batch;
+  const u32 lanes_before = (1u << threadIdx.x % kWarp) - 1;
+  for (bool more = true;;) {
+    const u32 free = __ballot_sync(kAllLanes, !lane.busy());
+    if (free != 0 && more && (batch.next < batch.end || (more = batch.claim(walk)))) {
+      const u32 item = batch.next + __popc(free & lanes_before);
+      if (!lane.busy() && item < batch.end) lane.start(item, batch.cohort, batch.sample);
+      batch.next += __popc(free);
+      __syncwarp();
+    } else if (free == kAllLanes) {
+      return;
+    }
+    lane.run_block();
+  }
+}
+
+using Kernel = void (*)(Walk);
+
+Kernel kernel_for(int populations, bool selected) {
+  static_assert(kRegisterPopulations == 4);
+  switch (populations) {
+    case 1:
+      return selected ? walk_kernel<1, true> : walk_kernel<1, false>;
+    case 2:
+      return selected ? walk_kernel<2, true> : walk_kernel<2, false>;
+    case 3:
+      return selected ? walk_kernel<3, true> : walk_kernel<3, false>;
+    case 4:
+      return selected ? walk_kernel<4, true> : walk_kernel<4, false>;
+    default:
+      return selected ? walk_kernel<0, true> : walk_kernel<0, false>;
+  }
+}
+
+__global__ void binomial_kernel(BinomialSize size, const double* means, const u32* bits, i32* draws,
+                                u32 count) {
+  const u32 i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) draws[i] = draw_binomial(size, means[i], bits[i]);
+}
+
+}  // namespace
+
+int resident_blocks(int device, int populations, bool selected) {
+  int multiprocessors = 0, each = 0;
+  cuda::check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
+              "asking for the card's size");
+  cuda::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel_for(populations, selected),
+                                                            kWalkThreads, 0),
+              "loading the simulation kernel");
+  return multiprocessors * each;
+}
+
+void launch_walk(const Walk& walk, int blocks, cudaStream_t stream) {
+  kernel_for(walk.model.populations, walk.selected)<<<blocks, kWalkThreads, 0, stream>>>(walk);
+  cuda::check_launch("simulating");
+}
+
+void launch_binomials(int size, const double* means, const u32* bits, i32* draws, u32 count,
+                      cudaStream_t stream) {
+  binomial_kernel<<<count / 256 + 1, 256, 0, stream>>>(binomial_size(size), means, bits, draws, count);
+  cuda::check_launch("drawing binomial numbers");
+}
+
+}  // namespace warpbio::wf

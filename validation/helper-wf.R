@@ -1,0 +1,52 @@
+wf_scenarios <- function() {
+  path <- reference_path("wright-fisher", "scenarios.json")
+  scenarios <- jsonlite::read_json(path, simplifyVector = TRUE, simplifyDataFrame = FALSE)
+  stats::setNames(scenarios, vapply(scenarios, `[[`, character(1), "id"))
+}
+
+scenario_model <- function(scenario, sites = scenario$L) {
+  count <- length(scenario$sample)
+  sizes <- list(c(scenario$N0, numeric(count - 1)))
+  moves <- list()
+  for (epoch in scenario$epochs) {
+    table <- do.call(rbind, lapply(epoch$migration, as.data.frame))
+    growth <- if (is.null(epoch$N_last)) 1 else epoch$N_last / epoch[["N"]]
+    for (t in epoch$first:epoch$last) {
+      sizes[[t + 1]] <- round(epoch[["N"]] * growth^((t - epoch$first) / max(epoch$last - epoch$first, 1)))
+      moves[t] <- list(table)
+    }
+  }
+  wf_model(
+    function(t) sizes[[t + 1]], scenario$mu, sites, scenario$generations,
+    s = scenario[["s"]], h = scenario$h, inbreeding = scenario[["F"]],
+    migration = function(t) moves[[t]]
+  )
+}
+
+# The cells of `x` in the order of a scenario's table.
+scenario_cells <- function(x, table) {
+  as.vector(as.array(x)[as.matrix(table[startsWith(names(table), "count")]) + 1])
+}
+
+# dadi's example model of YRI and CEU, in its units, with `n0` ancestral individuals.
+yri_ceu_model <- function(p, n0) {
+  split <- max(round(2 * n0 * p[["Tp"]]), 1)
+  after <- max(round(2 * n0 * p[["T"]]), 1)
+  founding <- data.frame(from = 1, to = 2, proportion = 1)
+  exchange <- data.frame(from = 1:2, to = 2:1, proportion = p[["m"]] / (2 * n0))
+  wf_model(
+    function(t) {
+      ceu <- p[["nu2B"]] * (p[["nu2F"]] / p[["nu2B"]])^((t - split - 0.5) / after)
+      n0 * c(YRI = if (t == 0) 1 else p[["nu1F"]], CEU = if (t > split) ceu else 0)
+    },
+    mu = 1 / (4 * n0), sites = 1, generations = split + after,
+    migration = function(t) if (t == split + 1) founding else if (t > split) exchange
+  )
+}
+
+yri_ceu_fit <- function(data, start, n0) {
+  wf_fit(
+    data, function(p) yri_ceu_model(p, n0), start,
+    lower = c(0.01, 0.01, 0.01, 0.001, 0.001, 0.001), upper = c(100, 100, 100, 10, 3, 3)
+  )
+}
