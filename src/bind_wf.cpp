@@ -20,8 +20,8 @@ void require_intact(bool intact, const char* what) {
 
 template <class T>
 const T* values_of(SEXP x, double length, const char* what) {
-  require_intact(TYPEOF(x) == (std::is_same_v<T, int> ? INTSXP : REALSXP) && Rf_xlength(x) == length,
-                 what);
+  require_intact(
+      TYPEOF(x) == (std::is_same_v<T, int> ? INTSXP : REALSXP) && Rf_xlength(x) == length, what);
   return static_cast<const T*>(DATAPTR_RO(x));
 }
 
@@ -32,8 +32,9 @@ wf::Schedule<T> read_schedule(const List& model, const char* name, int columns, 
   const int rows = Rf_nrows(x);
   require_intact(rows == 1 || rows == Rf_asInteger(model["generations"]) + 1, "model");
   const T* values = values_of<T>(x, 1.0 * rows * columns, "model");
-  require_intact(std::all_of(values, values + Rf_xlength(x), [&](T v) { return v >= low && v <= high; }),
-                 "model");
+  require_intact(
+      std::all_of(values, values + Rf_xlength(x), [&](T v) { return v >= low && v <= high; }),
+      "model");
   return {values, static_cast<std::size_t>(rows)};
 }
 
@@ -55,13 +56,15 @@ wf::Model read_model(const Context& context, const List& model) {
   m.curves = Rcpp::as<std::vector<double>>(model["curves"]);
   const SEXP proportions = model["proportions"];
   const R_xlen_t matrices = Rf_xlength(proportions) / populations / populations;
-  m.proportions = values_of<double>(proportions, 1.0 * matrices * populations * populations, "model");
+  m.proportions =
+      values_of<double>(proportions, 1.0 * matrices * populations * populations, "model");
   m.chromosomes = read_schedule<int>(model, "chromosomes", populations, 0, INT_MAX);
   m.mutation = read_schedule<double>(model, "mutation", populations, 0, HUGE_VAL);
   m.heterozygote = read_schedule<double>(model, "heterozygote", populations, -HUGE_VAL, HUGE_VAL);
   m.homozygote = read_schedule<double>(model, "homozygote", populations, -HUGE_VAL, HUGE_VAL);
   m.inbreeding = read_schedule<double>(model, "inbreeding", populations, 0, 1);
-  m.curve = read_schedule<int>(model, "curve", populations, 0, m.curves.size() / (wf::kCurveSteps + 1));
+  m.curve =
+      read_schedule<int>(model, "curve", populations, 0, m.curves.size() / (wf::kCurveSteps + 1));
   m.migration = read_schedule<int>(model, "migration", 1, 0, matrices);
   m.knots = read_pairs<wf::Knot>(model["knots"]);
   m.classes = read_pairs<wf::EffectClass>(model["classes"]);
@@ -97,26 +100,29 @@ SEXP cpp_wf_simulate(SEXP settings, Rcpp::List model, bool from_equilibrium, SEX
     wf::Request request{from_equilibrium, {}, sample_at, static_cast<u64>(seed), u32(leg)};
     if (counts != R_NilValue) {
       const std::size_t rows = request.carried.mutations = Rf_nrows(counts);
-      request.carried.counts = values_of<int>(counts, 1.0 * rows * compiled.populations, "simulation");
-      if (effects != R_NilValue) request.carried.effects = values_of<double>(effects, rows, "simulation");
+      request.carried.counts =
+          values_of<int>(counts, 1.0 * rows * compiled.populations, "simulation");
+      if (effects != R_NilValue)
+        request.carried.effects = values_of<double>(effects, rows, "simulation");
     }
     Rcpp::RObject ids, table, drawn;
     const auto allocate = [&](std::size_t rows) {
       const std::string what = concat("Keeping ", rows, " mutations");
       const bool has_effects = !compiled.knots.empty();
-      table = bind::allocate_matrix(context, INTSXP, rows, compiled.populations * sample_at.size(), what);
+      table = bind::allocate_matrix(context, INTSXP, rows, compiled.populations * sample_at.size(),
+                                    what);
       table.attr("dim") = Rcpp::IntegerVector::create(rows, compiled.populations, sample_at.size());
       ids = bind::allocate(context, REALSXP, rows, what);
       if (has_effects) drawn = bind::allocate(context, REALSXP, rows, what);
       return wf::Table{rows, REAL(ids), INTEGER(table), has_effects ? REAL(drawn) : nullptr};
     };
     const wf::Outcome outcome = wf::simulate(context, compiled, std::move(request), allocate);
-    return List::create(
-        Named("id") = ids, Named("counts") = table, Named("s") = drawn,
-        Named("cohorts") = cohort_table(outcome.cohorts),
-        Named("arisen") = static_cast<double>(outcome.cohorts.back().first),
-        Named("fixations") = std::vector<double>(outcome.fixations.begin(), outcome.fixations.end()),
-        Named("backend") = backend_name(outcome.backend));
+    return List::create(Named("id") = ids, Named("counts") = table, Named("s") = drawn,
+                        Named("cohorts") = cohort_table(outcome.cohorts),
+                        Named("arisen") = static_cast<double>(outcome.cohorts.back().first),
+                        Named("fixations") =
+                            std::vector<double>(outcome.fixations.begin(), outcome.fixations.end()),
+                        Named("backend") = backend_name(outcome.backend));
   });
 }
 
@@ -126,7 +132,8 @@ SEXP cpp_wf_sample(SEXP settings, SEXP counts, int slice, std::vector<int> chrom
                    std::vector<int> sample, bool with_replacement, SEXP seed) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     const std::size_t rows = Rf_nrows(counts), cells = rows * chromosomes.size();
-    require_intact(TYPEOF(counts) == INTSXP && Rf_xlength(counts) >= (slice + 1.0) * cells, "simulation");
+    require_intact(TYPEOF(counts) == INTSXP && Rf_xlength(counts) >= (slice + 1.0) * cells,
+                   "simulation");
     const wf::SampleRequest request{rows, INTEGER(counts) + slice * cells, chromosomes, sample,
                                     with_replacement};
     require_intact(wf::counts_in_range(context, request), "simulation");
@@ -167,7 +174,8 @@ std::vector<double> cpp_wf_poisson(std::vector<double> means, double seed, int r
 
 // For the tests of the sampler: the draw that each 32-bit word gives.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_wf_binomials(SEXP settings, int size, std::vector<double> means, std::vector<double> words) {
+SEXP cpp_wf_binomials(SEXP settings, int size, std::vector<double> means,
+                      std::vector<double> words) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     const Rcpp::RObject draws = bind::allocate(context, INTSXP, words.size(), "The draws");
     means.resize(words.size());

@@ -50,3 +50,13 @@ yri_ceu_fit <- function(data, start, n0) {
     lower = c(0.01, 0.01, 0.01, 0.001, 0.001, 0.001), upper = c(100, 100, 100, 10, 3, 3)
   )
 }
+
+# Standard scores of the sites with 1 to 10 copies in a neutral population at equilibrium. The exact
+# chain is solved on the counts up to 400; beyond them the diffusion's 2 / k holds to within 1e-6.
+low_count_scores <- function(sim) {
+  size <- sim$model$chromosomes[1]
+  step <- outer(1:1000 / size, 1:400, function(p, k) stats::dbinom(k, size, p))
+  inflow <- c(1, numeric(399)) + as.vector((2 / 401:1000) %*% step[401:1000, ])
+  exact <- solve(t(diag(400) - step[1:400, ]), inflow)[1:10] * size * sim$model$mutation[1]
+  (tabulate(sim$counts, 10) - exact) / sqrt(exact)
+}

@@ -19,7 +19,8 @@ constexpr double kCutoff = 45;    // probabilities under exp(-45) are dropped
 // max(x, 0) blurred by a Gaussian, and its slope.
 double ramp_slope(double x) { return 0.5 * std::erfc(-x / (kBlend * M_SQRT2)); }
 double ramp(double x) {
-  return x * ramp_slope(x) + kBlend / std::sqrt(2 * M_PI) * std::exp(-x * x / (2 * kBlend * kBlend));
+  return x * ramp_slope(x) +
+         kBlend / std::sqrt(2 * M_PI) * std::exp(-x * x / (2 * kBlend * kBlend));
 }
 
 // log x! - (x log x - x).
@@ -78,7 +79,8 @@ Grid::Grid(const Deme& deme, double advantage, int sample) : chromosomes(deme.si
 
 double greatest_advantage(const Model& model, const Deme& deme, double effect) {
   const double* first = deme.curve < 0 ? &effect : &model.curves[deme.curve];
-  const auto [low, high] = std::minmax_element(first, first + (deme.curve < 0 ? 1 : kCurveSteps + 1));
+  const auto [low, high] =
+      std::minmax_element(first, first + (deme.curve < 0 ? 1 : kCurveSteps + 1));
   return 1 + std::max({0.0, *low * deme.heterozygote, *low * deme.homozygote,
                        *high * deme.heterozygote, *high * deme.homozygote});
 }
@@ -175,7 +177,8 @@ Equilibrium::Equilibrium(const Context& context, const Model& model, int populat
   sites = Transition(context, model, deme, effect, grid, grid).occupancy(context);
   if (!(std::accumulate(sites.begin(), sites.end(), 0.0) < 1e250)) {
     fail("input", "Population ", population + 1, " has no equilibrium in generation 0: balancing ",
-         "selection keeps its mutations for ever. Start from nothing, or let selection begin later.");
+         "selection keeps its mutations for ever. Start from nothing, or let selection begin "
+         "later.");
   }
   for (double& x : sites) x *= deme.mutations;
 }

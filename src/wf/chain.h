@@ -2,8 +2,9 @@
 //
 // A binomial probability is an entire function of the count, as wide as its standard deviation. So
 // the trapezoid rule with nodes 0.7 of that apart sums over counts with an error near
-// exp(-2 pi^2 / 0.7^2) = 3e-18 (1e-9 in a product of two). M chromosomes then need 4.5 sqrt(M) nodes
-// and a band of about 30, not M and 20 sqrt(M). Near 0 and M the nodes merge into the integers.
+// exp(-2 pi^2 / 0.7^2) = 3e-18 (1e-9 in a product of two). M chromosomes then need 4.5 sqrt(M)
+// nodes and a band of about 30, not M and 20 sqrt(M). Near 0 and M the nodes merge into the
+// integers.
 #pragma once
 
 #include <vector>

@@ -2,9 +2,9 @@
 //
 // Give an ancestral copy the value 1 and a derived one -1, so that a population's mean is
 // y = 1 - 2x. The moment with powers (a, b, c) is the sum over sites of y1^a y2^b y3^c - 1. Drift
-// and migration each replace a moment by a weighted mean of moments of no higher degree, so those up
-// to the total sample size n are closed. Turning them into a spectrum magnifies rounding errors by
-// 2^(n/2); powers of x would do so by 3^n.
+// and migration each replace a moment by a weighted mean of moments of no higher degree, so those
+// up to the total sample size n are closed. Turning them into a spectrum magnifies rounding errors
+// by 2^(n/2); powers of x would do so by 3^n.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -76,7 +76,8 @@ class Moments {
       for_each_powers(n, [&](const Powers& cell) {
         const std::size_t at = index(cell), base = at - cell[p] * stride_[p];
         next_[at] = 0;
-        for (int k = 0; k <= n[p]; ++k) next_[at] += basis[cell[p]][k] * values_[base + k * stride_[p]];
+        for (int k = 0; k <= n[p]; ++k)
+          next_[at] += basis[cell[p]][k] * values_[base + k * stride_[p]];
       });
       values_.swap(next_);
     }
@@ -134,9 +135,8 @@ class Moments {
       for (std::size_t i = begin; i < end; ++i) {
         const Real own = values_[live_[i].at];
         Real change = 0;
-        terms(live_[i], [&](const Real& weight, std::size_t at) {
-          change += weight * (values_[at] - own);
-        });
+        terms(live_[i],
+              [&](const Real& weight, std::size_t at) { change += weight * (values_[at] - own); });
         next_[live_[i].at] = own + change;
       }
     });
@@ -217,7 +217,8 @@ class Moments {
         }
       }
       for (const std::size_t at : touched) {
-        if (static_cast<double>(sums[at]) > negligible_) sources_[moment.at].push_back({at, sums[at]});
+        if (static_cast<double>(sums[at]) > negligible_)
+          sources_[moment.at].push_back({at, sums[at]});
         sums[at] = 0;
       }
       touched.clear();

@@ -56,8 +56,13 @@ struct Model : Parameters {
     return &flow[(static_cast<std::size_t>(stage_of[generation]) * populations + to) * populations];
   }
   ModelView view() const {
-    return {populations,   stage_of.data(), demes.data(),                  flow.data(),
-            curves.data(), knots.data(),    static_cast<int>(knots.size())};
+    return {populations,
+            stage_of.data(),
+            demes.data(),
+            flow.data(),
+            curves.data(),
+            knots.data(),
+            static_cast<int>(knots.size())};
   }
 
   bool selected = false;

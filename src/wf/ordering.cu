@@ -32,7 +32,8 @@ std::size_t column_bytes(u32 rows) { return round_up(rows * sizeof(u32), 256); }
 std::size_t sort_bytes(u32 rows) {
   std::size_t bytes = 0;
   Pair keys, values;
-  cuda::check(cub::DeviceRadixSort::SortPairs(nullptr, bytes, keys, values, rows), "planning a sort");
+  cuda::check(cub::DeviceRadixSort::SortPairs(nullptr, bytes, keys, values, rows),
+              "planning a sort");
   return bytes;
 }
 

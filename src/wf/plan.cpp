@@ -66,18 +66,21 @@ void Plan::forecast() {
     std::fill(ahead.begin(), ahead.end(), 0.0);
     for (int p = 0; p < populations; ++p) {
       const Deme& deme = model.deme(t, p);
-      forecasts_[static_cast<std::size_t>(t) * populations + p] = {survival[p], lifetime * populations};
+      forecasts_[static_cast<std::size_t>(t) * populations + p] = {survival[p],
+                                                                   lifetime * populations};
       double effect = deme.curve < 0 ? 0 : model.curves[deme.curve];
       if (deme.curve < 0) {
         for (const EffectClass& c : model.classes) effect += c.weight * c.effect;
       }
       const double s = deme.heterozygote + deme.inbreeding * (deme.homozygote - deme.heterozygote);
       const double kept = survival[p] * std::min(1.0, 1 + effect * s);
-      for (int from = 0; from < populations; ++from) ahead[from] += model.flow_into(t, p)[from] * kept;
+      for (int from = 0; from < populations; ++from)
+        ahead[from] += model.flow_into(t, p)[from] * kept;
     }
     for (int p = 0; p < populations; ++p) survival[p] = -std::expm1(-ahead[p]);
   }
-  std::fill_n(forecasts_.begin(), populations, Forecast{1, (model.generations + 1.0) * populations});
+  std::fill_n(forecasts_.begin(), populations,
+              Forecast{1, (model.generations + 1.0) * populations});
 }
 
 void Plan::check_memory(const Context& context) const {
@@ -124,7 +127,8 @@ void Plan::draw_standing(const Context& context, const Poisson& poisson, int pop
         if (means[i - begin] == 0) continue;
         const u32 bits = philox(stream, {u32(i), u32(c), u32(population), 0}).a;
         const auto sites = static_cast<u64>(poisson(kind.weight * means[i - begin], bits));
-        if (sites > 0) parts[begin / kGrain].push_back({sites, i32(i + 1), population, kind.effect});
+        if (sites > 0)
+          parts[begin / kGrain].push_back({sites, i32(i + 1), population, kind.effect});
       }
     });
     std::size_t drawn = runs_.size();
@@ -176,9 +180,9 @@ Range Plan::range_from(u64 begin, const Budget& budget) const {
   for (std::size_t c = cohort_of(begin); range.end < mutations(); ++c) {
     const Forecast& each = forecast_of(cohorts[c].born, cohorts[c].origin);
     const double left = static_cast<double>(cohorts[c + 1].first - range.end);
-    const double room = std::min({left, budget.mutations - range.size(),
-                                  (budget.steps - used) / each.steps,
-                                  (budget.survivors - range.survivors) / (each.survival + 1e-12)});
+    const double room =
+        std::min({left, budget.mutations - range.size(), (budget.steps - used) / each.steps,
+                  (budget.survivors - range.survivors) / (each.survival + 1e-12)});
     const auto taken = static_cast<u64>(std::max(room, range.size() == 0 ? 1.0 : 0.0));
     range.end += taken;
     range.survivors += taken * each.survival;

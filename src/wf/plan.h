@@ -47,7 +47,8 @@ class Plan {
   // Solves the equilibrium and refuses a run whose result could not fit in memory. Draws nothing.
   Plan(const Context& context, const Model& model, Request request);
 
-  // Decides how many mutations there are. `poisson` may be called from any of the context's threads.
+  // Decides how many mutations there are. `poisson` may be called from any of the context's
+  // threads.
   using Poisson = std::function<double(double mean, u32 bits)>;
   void draw(const Context& context, const Poisson& poisson);
 

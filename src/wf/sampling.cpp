@@ -26,7 +26,8 @@ template <class Add>
 void sum_spectra(const Context& context, const SampleRequest& request, std::size_t items,
                  double* spectrum, const Add& add) {
   const std::size_t cells = cell_count(request);
-  const std::size_t parts = std::clamp<std::size_t>(std::min(items / 1024, (1 << 25) / cells), 1, 64);
+  const std::size_t parts =
+      std::clamp<std::size_t>(std::min(items / 1024, (1 << 25) / cells), 1, 64);
   require_host_memory(context, 8.0 * parts * cells, "Summing the spectrum");
   const std::size_t stride = round_up(cells, 16), share = divide_up(items, parts);
   const std::size_t slice = std::max<std::size_t>((1 << 22) / cells, 1);  // between polls
@@ -39,7 +40,8 @@ void sum_spectra(const Context& context, const SampleRequest& request, std::size
         weights.emplace_back(request.sample[p], request.chromosomes[p], request.with_replacement);
       }
       const std::size_t end = std::min(items, part * share + std::min(share, done + slice));
-      for (std::size_t i = part * share + done; i < end; ++i) add(i, weights, &partial[part * stride]);
+      for (std::size_t i = part * share + done; i < end; ++i)
+        add(i, weights, &partial[part * stride]);
     });
     context.monitor->advance(slice);
   }
@@ -55,7 +57,8 @@ void add_product(const SampleRequest& request, const Weights& weights, std::size
   if (last == 0) return weights[0].add_to(spectrum, factor);
   const std::size_t stride = cells / (request.sample[last] + 1);
   for (int i = weights[last].begin(); i < weights[last].end(); ++i) {
-    add_product(request, weights, last - 1, stride, factor * weights[last][i], spectrum + i * stride);
+    add_product(request, weights, last - 1, stride, factor * weights[last][i],
+                spectrum + i * stride);
   }
 }
 
@@ -70,13 +73,14 @@ void average_by_count(const Context& context, const SampleRequest& request, doub
     const std::size_t end = std::min(request.mutations, (part + 1) * share);
     for (std::size_t i = part * share; i < end; ++i) ++tallies[part][request.counts[i]];
   });
-  sum_spectra(context, request, counts, spectrum, [&](std::size_t k, Weights& weights, double* out) {
-    double sites = 0;
-    for (const auto& tally : tallies) sites += tally[k];
-    if (sites == 0) return;
-    weights[0].set(static_cast<double>(k));
-    weights[0].add_to(out, sites);
-  });
+  sum_spectra(context, request, counts, spectrum,
+              [&](std::size_t k, Weights& weights, double* out) {
+                double sites = 0;
+                for (const auto& tally : tallies) sites += tally[k];
+                if (sites == 0) return;
+                weights[0].set(static_cast<double>(k));
+                weights[0].add_to(out, sites);
+              });
 }
 
 }  // namespace
@@ -115,22 +119,25 @@ int SampleWeights::quantile(double u) const {
 
 bool counts_in_range(const Context& context, const SampleRequest& request) {
   std::atomic<bool> in_range{true};
-  parallel_ranges(context, request.mutations, 1 << 16, [&](std::size_t begin, std::size_t end, int) {
-    for (std::size_t p = 0; p < request.chromosomes.size(); ++p) {
-      const int* counts = request.counts + p * request.mutations;
-      const u32 size = request.chromosomes[p];
-      u32 outside = 0;
+  parallel_ranges(context, request.mutations, 1 << 16,
+                  [&](std::size_t begin, std::size_t end, int) {
+                    for (std::size_t p = 0; p < request.chromosomes.size(); ++p) {
+                      const int* counts = request.counts + p * request.mutations;
+                      const u32 size = request.chromosomes[p];
+                      u32 outside = 0;
 #pragma omp simd reduction(| : outside)
-      for (std::size_t i = begin; i < end; ++i) outside |= static_cast<u32>(counts[i]) > size;
-      if (outside) in_range = false;
-    }
-  });
+                      for (std::size_t i = begin; i < end; ++i)
+                        outside |= static_cast<u32>(counts[i]) > size;
+                      if (outside) in_range = false;
+                    }
+                  });
   return in_range;
 }
 
 void average_spectrum(const Context& context, const SampleRequest& request, double* spectrum) {
   const std::size_t populations = request.sample.size(), cells = cell_count(request);
-  if (populations == 1 && static_cast<std::size_t>(request.chromosomes[0]) < 4 * request.mutations) {
+  if (populations == 1 &&
+      static_cast<std::size_t>(request.chromosomes[0]) < 4 * request.mutations) {
     return average_by_count(context, request, spectrum);
   }
   const auto add = [&](std::size_t i, Weights& weights, double* out) {

@@ -43,6 +43,7 @@ bool counts_in_range(const Context& context, const SampleRequest& request);
 
 // Both fill `spectrum`, which has sample + 1 cells along each population, the first fastest.
 void average_spectrum(const Context& context, const SampleRequest& request, double* spectrum);
-void draw_spectrum(const Context& context, const SampleRequest& request, u64 seed, double* spectrum);
+void draw_spectrum(const Context& context, const SampleRequest& request, u64 seed,
+                   double* spectrum);
 
 }  // namespace warpbio::wf

@@ -57,7 +57,8 @@ void gather(const Context& context, const Plan& plan, std::vector<Rows> pieces,
   parallel_for(context, pieces.size(), [&](std::size_t i, int) {
     const Rows piece = std::move(pieces[i]);
     const std::size_t rows = piece.mutations.size();
-    for (std::size_t row = 0; row < rows; ++row) table.ids[starts[i] + row] = piece.mutations[row] + 1;
+    for (std::size_t row = 0; row < rows; ++row)
+      table.ids[starts[i] + row] = piece.mutations[row] + 1;
     for (std::size_t column = 0; column < width; ++column) {
       i32* out = table.counts + column * table.rows + starts[i];
       for (std::size_t row = 0; row < rows; ++row) out[row] = piece.counts[row * width + column];
@@ -67,9 +68,10 @@ void gather(const Context& context, const Plan& plan, std::vector<Rows> pieces,
 
 void check_rows(const Context& context, const Plan& plan, std::size_t rows, u64 reached) {
   const Tag tag = plan.tag_of(reached - 1);
-  require_host_memory(context, rows * (8 + 4.0 * plan.sample_sizes.size()),
-                      concat("Keeping the ", rows, " mutations that survive up to those of population ",
-                             tag.origin + 1, " in generation ", tag.born));
+  require_host_memory(
+      context, rows * (8 + 4.0 * plan.sample_sizes.size()),
+      concat("Keeping the ", rows, " mutations that survive up to those of population ",
+             tag.origin + 1, " in generation ", tag.born));
 }
 
 void draw_binomials(const Context& context, int size, const std::vector<double>& means,

@@ -15,7 +15,7 @@ namespace {
 
 // A range is some 20 ms of work: short enough to balance and to interrupt.
 constexpr Budget kRangeBudget{1 << 18, 3e6, 1e9};
-constexpr int kLeastRange = 2 * kTile;
+constexpr int kLeastRange = kTile;
 constexpr u32 kNoRow = ~0u, kUnborn = ~0u;
 
 class Pool {
@@ -97,7 +97,7 @@ class Pool {
     kept_.resize(std::max(kept_.size(), size_ + kTile));
     std::size_t kept = 0;
     for (std::size_t at = 0; at < size_; at += kTile) {
-      make_words(at, block);
+      make_words(at, block, last);
       std::size_t sample = first_sample;
       for (int t = first; t <= last; ++t) {
         if (born_[at] < static_cast<u32>(t)) step(at, t, t - first);
@@ -118,10 +118,13 @@ class Pool {
     compact(kept);
   }
 
-  void make_words(std::size_t at, u32 block) {
+  void make_words(std::size_t at, u32 block, int last) {
     const u32 *index = &index_[at], *born = &born_[at], *origin = &origin_[at];
     const u64 key = plan_.key;
     for (int p = 0; p < populations_; ++p) {
+      bool exists = false;
+      for (int t = block * kBlock + 1; t <= last; ++t) exists |= model_.deme(t, p).size.whole > 0;
+      if (!exists) continue;
       u32* out = &words_[p * kBlock * kTile];
       each_lane([=](int i) {
         const Words words = drift_words(key, {index[i], born[i], origin[i]}, block, p);
@@ -135,6 +138,7 @@ class Pool {
 
   void step(std::size_t at, u32 t, int word) {
     for (int p = 0; p < populations_; ++p) {
+      if (model_.deme(t, p).size.whole == 0) continue;
       double* mean = &means_[p * kTile];
       each_lane([=](int i) { mean[i] = 0; });
       for (int from = 0; from < populations_; ++from) {
@@ -183,7 +187,8 @@ class Pool {
       for (auto& column : counts_) column[at + i] = 0;
       if (row_[at + i] == kNoRow) continue;
       const std::size_t from = sample * populations_, width = plan_.sample_sizes.size();
-      std::copy_n(&plan_.sample_sizes[from], width - from, &rows_.counts[row_[at + i] * width + from]);
+      std::copy_n(&plan_.sample_sizes[from], width - from,
+                  &rows_.counts[row_[at + i] * width + from]);
     }
   }
 
@@ -238,7 +243,8 @@ std::vector<Range> cut_ranges(const Plan& plan) {
   std::vector<Range> ranges;
   for (u64 begin = 0; begin < plan.mutations(); begin = ranges.back().end) {
     ranges.push_back(plan.range_from(begin, kRangeBudget));
-    ranges.back().end = std::max(ranges.back().end, std::min(plan.mutations(), begin + kLeastRange));
+    ranges.back().end =
+        std::max(ranges.back().end, std::min(plan.mutations(), begin + kLeastRange));
   }
   return ranges;
 }

@@ -22,7 +22,9 @@ constexpr double kHeadroom = 1.25, kSpareRows = 256;
 class Piece {
  public:
   Piece(const Context& context, std::size_t rows, std::size_t width)
-      : rows(rows), width_(width), device_(context, rows * (sizeof(double) + width * sizeof(i32))) {}
+      : rows(rows),
+        width_(width),
+        device_(context, rows * (sizeof(double) + width * sizeof(i32))) {}
 
   double* ids() const { return reinterpret_cast<double*>(device_.data()); }
   i32* counts() const { return reinterpret_cast<i32*>(ids() + rows); }
@@ -73,8 +75,8 @@ class Simulation {
   Simulation(const Context& context, const Plan& plan)
       : context_(context), plan_(plan), width_(plan.sample_sizes.size()) {
     const Model& model = plan.model;
-    walk_.model = {model.populations,    upload(model.stage_of), upload(model.demes),
-                   upload(model.flow),   upload(model.curves),   upload(model.knots),
+    walk_.model = {model.populations,      upload(model.stage_of), upload(model.demes),
+                   upload(model.flow),     upload(model.curves),   upload(model.knots),
                    model.view().knot_count};
     walk_.selected = model.selected;
     walk_.key = plan.key;
@@ -137,7 +139,8 @@ class Simulation {
   template <class T>
   const T* upload(const std::vector<T>& values) {
     if (values.empty()) return nullptr;
-    T* data = reinterpret_cast<T*>(tables_.emplace_back(context_, values.size() * sizeof(T)).data());
+    T* data =
+        reinterpret_cast<T*>(tables_.emplace_back(context_, values.size() * sizeof(T)).data());
     cuda::upload(context_, data, values.data(), values.size());
     return data;
   }
@@ -179,7 +182,8 @@ class Simulation {
   u32 walk(const Range& range, u32 capacity) {
     walk_.first = range.begin;
     walk_.items = static_cast<u32>(range.size());
-    walk_.standing = static_cast<u32>(std::clamp(plan_.standing, range.begin, range.end) - range.begin);
+    walk_.standing =
+        static_cast<u32>(std::clamp(plan_.standing, range.begin, range.end) - range.begin);
     if (walk_.standing > 0) upload_standing();
     walk_.capacity = capacity;
     walk_.row_counts = reserve(context_, unordered_, capacity * (width_ + 1));

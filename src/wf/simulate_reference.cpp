@@ -40,7 +40,8 @@ void follow(const Plan& plan, gsl_rng* rng, u64 mutation, std::vector<i32>& coun
     if (born == 0) plan.standing_counts(mutation, mutation + 1, p, &counts[p]);
   }
   const std::size_t row = rows.counts.size(), width = plan.sample_sizes.size();
-  std::size_t sample = std::lower_bound(sample_at.begin(), sample_at.end(), born) - sample_at.begin();
+  std::size_t sample =
+      std::lower_bound(sample_at.begin(), sample_at.end(), born) - sample_at.begin();
   for (int t = born; t <= model.generations; ++t) {
     bool lost = t > born, fixed = t > born;
     if (t > born) parents.swap(counts);
@@ -68,7 +69,8 @@ void follow(const Plan& plan, gsl_rng* rng, u64 mutation, std::vector<i32>& coun
 }  // namespace
 
 Fixations simulate_reference(const Context& context, Plan& plan, const Allocate& allocate) {
-  const std::unique_ptr<gsl_rng, void (*)(gsl_rng*)> rng(gsl_rng_alloc(gsl_rng_mt19937), gsl_rng_free);
+  const std::unique_ptr<gsl_rng, void (*)(gsl_rng*)> rng(gsl_rng_alloc(gsl_rng_mt19937),
+                                                         gsl_rng_free);
   if (!rng) throw std::bad_alloc();
   gsl_rng_set(rng.get(), static_cast<u32>(plan.key));
   Context serial = context;

@@ -5,7 +5,7 @@
 
 namespace warpbio::wf {
 
-inline constexpr int kTile = 32;
+inline constexpr int kTile = 64;
 
 // Runs body(lane) for every lane. The lanes must not depend on each other.
 template <class Body>
@@ -18,7 +18,7 @@ WARPBIO_INLINE void each_lane(const Body& body) {
 template <class Test>
 WARPBIO_INLINE bool any_lane(const Test& test) {
   u32 found = 0;
-  for (int lane = 0; lane < kTile; ++lane) found |= test(lane);
+  for (int lane = 0; lane < kTile; ++lane) found |= -u32(test(lane));
   return found != 0;
 }
 
@@ -29,6 +29,26 @@ struct TileTrials {
   bool searches(int lane) const { return rough[lane] < binomial::kSeam; }
 };
 
+// Sets the draws of the lanes over the seam. Short loops let the processor overlap their
+// iterations.
+WARPBIO_INLINE void series_tile(const TileTrials& trials, float inverse_size, i32* draws) {
+  using namespace fast::normal;
+  alignas(64) float depths[kTile], normals[kTile];
+  each_lane([&](int i) { depths[i] = depth(trials.bits[i]); });
+  each_lane([&](int i) { normals[i] = inner_ratio(depths[i]) * centred(trials.bits[i]); });
+  if (any_lane([&](int i) { return depths[i] > kOuterDepth; })) {
+    each_lane([&](int i) {
+      const float outer = outer_ratio(depths[i]) * centred(trials.bits[i]);
+      normals[i] = fast::select(depths[i] > kOuterDepth, outer, normals[i]);
+    });
+  }
+  each_lane([&](int i) __attribute__((always_inline)) {
+    const i32 draw =
+        binomial::by_series(trials.mean[i], trials.rough[i] * inverse_size, normals[i]);
+    draws[i] = draw & -i32(!trials.searches(i));
+  });
+}
+
 // Adds the draws of the lanes under the seam.
 WARPBIO_INLINE void search_tile(const TileTrials& trials, float inverse_size, i32* draws) {
   using namespace binomial;
@@ -38,7 +58,7 @@ WARPBIO_INLINE void search_tile(const TileTrials& trials, float inverse_size, i3
     term[i] = fast::select(search.deficit < 0, search.term, 0.f);
     deficit[i] = search.deficit;
   };
-  each_lane([&](int i) {
+  each_lane([&](int i) __attribute__((always_inline)) {
     const float mean = fast::select(trials.searches(i), trials.rough[i], 0.f);
     const Search search = start_search(mean, mean * inverse_size, trials.bits[i]);
     store(i, search);
@@ -65,16 +85,12 @@ WARPBIO_INLINE void draw_tile(BinomialSize size, const double* means, const u32*
     trials.bits[i] = trial.bits;
     trials.mirrored[i] = trial.mirrored;
   });
-  if (any_lane([&](int i) { return !trials.searches(i); })) {
-    each_lane([&](int i) {
-      const i32 draw = by_series(trials.mean[i], trials.rough[i] * size.inverse, trials.bits[i]);
-      draws[i] = (draw < size.whole ? draw : size.whole) & -i32(!trials.searches(i));
-    });
-  }
+  if (any_lane([&](int i) { return !trials.searches(i); }))
+    series_tile(trials, size.inverse, draws);
   if (any_lane([&](int i) { return trials.searches(i); })) search_tile(trials, size.inverse, draws);
   const auto in_doubt = [&](int i) {
     return (trials.searches(i) & search_in_doubt(draws[i], trials.bits[i])) |
-           (!trials.searches(i) & series_in_doubt(draws[i]));
+           (!trials.searches(i) & series_in_doubt(draws[i], size.whole));
   };
   if (any_lane(in_doubt)) {
     for (int i = 0; i < kTile; ++i) {

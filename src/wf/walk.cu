@@ -240,8 +240,8 @@ int resident_blocks(int device, int populations, bool selected) {
   int multiprocessors = 0, each = 0;
   cuda::check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
               "asking for the card's size");
-  cuda::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel_for(populations, selected),
-                                                            kWalkThreads, 0),
+  cuda::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
+                  &each, kernel_for(populations, selected), kWalkThreads, 0),
               "loading the simulation kernel");
   return multiprocessors * each;
 }
@@ -253,7 +253,8 @@ void launch_walk(const Walk& walk, int blocks, cudaStream_t stream) {
 
 void launch_binomials(int size, const double* means, const u32* bits, i32* draws, u32 count,
                       cudaStream_t stream) {
-  binomial_kernel<<<count / 256 + 1, 256, 0, stream>>>(binomial_size(size), means, bits, draws, count);
+  binomial_kernel<<<count / 256 + 1, 256, 0, stream>>>(binomial_size(size), means, bits, draws,
+                                                       count);
   cuda::check_launch("drawing binomial numbers");
 }
 

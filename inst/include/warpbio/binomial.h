@@ -15,10 +15,11 @@ namespace warpbio {
 
 // The Cornish-Fisher series, to four inverse powers of the standard deviation, of the continuous
 // variable that rounds to the binomial: its cumulants are the binomial's less Sheppard's
-// corrections. Returns the quantile less the mean. p = 0 gives the Poisson.
-WARPBIO_INLINE float quantile_offset(u32 bits, float mean, float p) {
+// corrections. Returns the quantile that goes with the normal one w, less the mean. p = 0 gives the
+// Poisson.
+WARPBIO_INLINE float quantile_offset(float w, float mean, float p) {
   using fast::polynomial;
-  const float w = fast::normal_quantile(bits), w2 = w * w;
+  const float w2 = w * w;
   const float variance = mean - mean * p, v = p - p * p, skew = 1 - 2 * p;
   const float e = fast::inverse_sqrt(variance), e2 = e * e;
   const float t0 = polynomial(w2, -1.f / 6, 1.f / 6);
@@ -39,25 +40,25 @@ WARPBIO_INLINE float quantile_offset(u32 bits, float mean, float p) {
 namespace binomial {
 
 inline constexpr float kSeam = 12;
-inline constexpr int kSearchTerms = 28;  // under the seam, more have a chance below 2^-14
+inline constexpr int kSearchTerms = 24;  // under the seam, more have a chance below 2^-10
 
 // A draw restated for the rarer outcome.
 struct Trial {
   double mean;
   u32 bits;
-  bool mirrored;
+  u32 mirrored;  // all ones if the rarer outcome is failure
 };
 
 WARPBIO_INLINE Trial rarer_outcome(double size, double mean, u32 bits) {
   const double rest = size - mean;
-  const bool mirrored = rest < mean;
-  return {fast::select(mirrored, rest, mean), bits ^ -u32(mirrored), mirrored};
+  const u32 mirrored = u32(i32(fast::bits_of(rest - mean) >> 32) >> 31);
+  return {rest < mean ? rest : mean, bits ^ mirrored, mirrored};
 }
 
-WARPBIO_INLINE i32 by_series(double mean, float p, u32 bits) {
+WARPBIO_INLINE i32 by_series(double mean, float p, float normal) {
   // Adding 1.5 x 2^52 (or 2^23) leaves the nearest integer in the low bits.
   const double whole = mean + 0x1.8p52;
-  const float offset = float(mean - (whole - 0x1.8p52)) + quantile_offset(bits, float(mean), p);
+  const float offset = float(mean - (whole - 0x1.8p52)) + quantile_offset(normal, float(mean), p);
   return i32(u32(fast::bits_of(whole)) + fast::bits_of(offset + 0x1.8p23f) - 0x4B400000u);
 }
 
@@ -82,7 +83,7 @@ WARPBIO_INLINE Search start_search(float mean, float p, u32 bits) {
   return {none, above - some, p * over_q, (mean + p) * over_q};
 }
 
-// Moves from K to K + 4, and returns how many of those values the draw exceeds.
+// Moves from k to k + 4, and returns how many of those values the draw exceeds.
 WARPBIO_INLINE i32 search_four(Search& s, int k) {
   const auto step = [&s](int next) {
     const u32 exceeds = fast::bits_of(s.deficit) >> 31;
@@ -96,9 +97,9 @@ WARPBIO_INLINE i32 search_four(Search& s, int k) {
   return found + step(k + 4);
 }
 
-// Rounding errors of 1e-7 matter in the search's upper tail, and the series is poor below 4.
-WARPBIO_INLINE bool search_in_doubt(i32 draw, u32 bits) { return (draw > 0) & (~bits < 1u << 18); }
-WARPBIO_INLINE bool series_in_doubt(i32 draw) { return draw < 4; }
+// Rounding errors of 1e-6 matter in the search's top 2^-10, and the series is poor near the ends.
+WARPBIO_INLINE bool search_in_doubt(i32 draw, u32 bits) { return (draw > 0) & (~bits < 1u << 22); }
+WARPBIO_INLINE bool series_in_doubt(i32 draw, i32 size) { return (draw < 6) | (draw > size - 6); }
 
 WARPBIO_HD inline __attribute__((noinline)) i32 by_exact_search(i32 size, double mean, u32 bits) {
   const double p = mean / size, odds = p / (1 - p), u = uniform(bits);
@@ -139,9 +140,8 @@ WARPBIO_INLINE i32 draw_binomial(const BinomialSize& size, double mean, u32 bits
     }
     in_doubt = search_in_doubt(draw, trial.bits);
   } else {
-    draw = by_series(trial.mean, p, trial.bits);
-    draw = draw < size.whole ? draw : size.whole;
-    in_doubt = series_in_doubt(draw);
+    draw = by_series(trial.mean, p, fast::normal_quantile(trial.bits));
+    in_doubt = series_in_doubt(draw, size.whole);
   }
   if (in_doubt) draw = by_exact_search(size.whole, trial.mean, trial.bits);
   return trial.mirrored ? size.whole - draw : draw;
@@ -149,7 +149,9 @@ WARPBIO_INLINE i32 draw_binomial(const BinomialSize& size, double mean, u32 bits
 
 // A whole number, as a double because the mean has no bound.
 WARPBIO_INLINE double draw_poisson(double mean, u32 bits) {
-  if (mean >= 40) return floor(mean + 0.5 + quantile_offset(bits, float(mean), 0));
+  if (mean >= 40) {
+    return floor(mean + 0.5 + quantile_offset(fast::normal_quantile(bits), float(mean), 0));
+  }
   const double u = uniform(bits);
   double term = exp(-mean), below = term, k = 0;
   while (below < u) below += term *= mean / ++k;

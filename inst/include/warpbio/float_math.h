@@ -29,10 +29,10 @@ WARPBIO_INLINE T select(bool condition, T yes, T no) {
 }
 
 // The intrinsics would add instructions for subnormal numbers, which never occur here.
-#define WARPBIO_APPROXIMATE(name, instruction)                        \
-  WARPBIO_INLINE float name(float x) {                                \
+#define WARPBIO_APPROXIMATE(name, instruction)                     \
+  WARPBIO_INLINE float name(float x) {                             \
     asm(instruction ".approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x)); \
-    return x;                                                         \
+    return x;                                                      \
   }
 WARPBIO_APPROXIMATE(reciprocal, "rcp")
 WARPBIO_APPROXIMATE(inverse_sqrt, "rsqrt")
@@ -89,26 +89,46 @@ WARPBIO_INLINE float exp2(float x) {
 
 #endif
 
-// The standard normal quantile at (bits + 1/2) / 2^32. With u that fraction and y = -log(4u(1-u)),
-// it is 2u - 1 times a smooth function of y, fitted by least squares to 3e-7 (2e-6 beyond 3.2).
+// The stages of normal_quantile(), apart so that SIMD code can run each over many lanes. With
+// u = (bits + 1/2) / 2^32 and depth = -log(4u(1 - u)), the quantile is 2u - 1 times a smooth
+// function of the depth, fitted by least squares: to 3e-7 within 3.2 standard deviations, to 2e-6
+// beyond.
+namespace normal {
+
+inline constexpr float kOuterDepth = 6;
+
+// 2 min(u, 1 - u), taken from the integer so that both tails keep their precision.
+WARPBIO_INLINE float tails(u32 bits) {
+  return float(i32(bits ^ u32(i32(bits) >> 31))) * 0x1p-31f + 0x1p-32f;
+}
+
+WARPBIO_INLINE float centred(u32 bits) {
+  return select(i32(bits) < 0, 1 - tails(bits), tails(bits) - 1);
+}
+
+WARPBIO_INLINE float depth(u32 bits) {
+  return -0.693147181f * log2(tails(bits) * (2 - tails(bits)));
+}
+
+WARPBIO_INLINE float inner_ratio(float depth) {
+  return polynomial(depth - 3, 2.29603521f, 0.341716723f, -8.1154918e-3f, -1.18214303e-3f,
+                    2.76397325e-4f, -1.8138548e-5f, -2.65776669e-6f, 6.58767277e-7f, -6.6014706e-9f,
+                    -8.95854906e-9f);
+}
+
+WARPBIO_INLINE float outer_ratio(float depth) {
+  return polynomial(depth * inverse_sqrt(depth) - 3.5f, 4.71708828f, 1.42463419f, 4.65865375e-3f,
+                    -2.90500201e-3f, 1.43462169e-3f, -1.00573324e-3f, 7.86695919e-4f,
+                    -2.80923212e-4f);
+}
+
+}  // namespace normal
+
 WARPBIO_INLINE float normal_quantile(u32 bits) {
-  const u32 upper = u32(i32(bits) >> 31);
-  const float tails = float(i32(bits ^ upper)) * 0x1p-31f + 0x1p-32f;  // 2 min(u, 1 - u)
-  const float y = -0.693147181f * log2(tails * (2 - tails));
-  float ratio = polynomial(y - 3, 2.29603521f, 0.341716723f, -8.1154918e-3f, -1.18214303e-3f,
-                           2.76397325e-4f, -1.8138548e-5f, -2.65776669e-6f, 6.58767277e-7f,
-                           -6.6014706e-9f, -8.95854906e-9f);
-#ifdef __CUDA_ARCH__
-  if (y > 6)
-#endif
-  {
-    const float far = select(y > 6, y, 6.f);
-    const float outer =
-        polynomial(far * inverse_sqrt(far) - 3.5f, 4.71708828f, 1.42463419f, 4.65865375e-3f,
-                   -2.90500201e-3f, 1.43462169e-3f, -1.00573324e-3f, 7.86695919e-4f, -2.80923212e-4f);
-    ratio = select(y > 6, outer, ratio);
-  }
-  return ratio * select(upper != 0, 1 - tails, tails - 1);
+  const float depth = normal::depth(bits);
+  float ratio = normal::inner_ratio(depth);
+  if (depth > normal::kOuterDepth) ratio = normal::outer_ratio(depth);
+  return ratio * normal::centred(bits);
 }
 
 }  // namespace warpbio::fast

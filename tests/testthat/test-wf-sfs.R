@@ -1,0 +1,84 @@
+read_lines_as_sfs <- function(lines, ...) {
+  path <- withr::local_tempfile()
+  writeLines(lines, path)
+  read_sfs(path, ...)
+}
+
+test_that("files run with the last population fastest, and come back whole", {
+  x <- read_lines_as_sfs(c("# note", "2 3 unfolded \"A b\" \"C\"", "nan 1 2 3 4 5", "0 0 1 0 0 0"))
+  expect_identical(unname(as.array(x)), matrix(c(NA, 3, 1, 4, NA, NA), 2))
+  expect_identical(attr(x, "populations"), c("A b", "C"))
+  for (extension in c(".fs", ".fs.gz")) {
+    path <- withr::local_tempfile(fileext = extension)
+    for (written in list(x / 3, sfs_fold(x / 7))) {
+      expect_identical(read_sfs(write_sfs(written, path, "two\nlines")), written)
+    }
+  }
+  expect_identical(readBin(path, "raw", 2), as.raw(c(0x1f, 0x8b)))
+  expect_identical(read_lines_as_sfs("9 1 2 3 4 5 ", n = 1:2), as_sfs(rbind(c(9, 1, 2), 3:5)))
+  expect_identical(read_lines_as_sfs(c("", "3\r", "\r", "0\t1e2  0\r")), as_sfs(c(0, 100, 0)))
+})
+
+test_that("a damaged file is an error that names the line", {
+  refused <- function(pattern, lines, ...) {
+    expect_error(read_lines_as_sfs(lines, ...), pattern, class = "warpbio_file_error")
+  }
+  refused("line 2: 3 values.*need 4", c("4", "0 1 2"))
+  refused("line 2: 5 values", c("4", "0 1 2 3 4"))
+  refused("line 2: 2 values", c("4", "0 1", "2 3"))
+  refused("line 3: 3 values", c("4", "0 1 2 3", "1 0 0"))
+  refused("line 3: the mask", c("4", "0 1 2 3", "1 0 2 1"))
+  refused("line 4: there is more", c("2", "0 1", "1 1", "0 1"))
+  refused("\"1,5\", is not a number", c("3", "0 1,5 2"))
+  refused("-1 is not a number of sites", c("3", "0 -1 2"))
+  refused("line 1: the header", c("Title", "3", "0 1 2"))
+  refused("1 label for 2", c("2 2 unfolded \"A\"", "0 1 2 3"))
+  refused("upper half", c("4 folded", "0 1 2 3"))
+  refused("give the sample sizes", "0 1 2 3")
+  refused("line 1: 4 values.*need 5", "0 1 2 3", n = 4)
+  refused("a second spectrum", c("0 1 2", "0 1 2"), n = 2)
+  refused("but `n` is 4", c("3", "0 1 2"), n = 4)
+  refused("no spectrum", "# nothing")
+})
+
+test_that("folding, projecting and masking follow their definitions", {
+  x <- as_sfs(c(50, 8, 4, 2, 9))
+  cells <- function(x) as.vector(as.array(x))
+  expect_identical(cells(sfs_fold(x)), c(NA, 10, 4, NA, NA))
+  expect_equal(cells(sfs_project(x, 2)), c(NA, 8 / 2 + 4 * 2 / 3 + 2 / 2, NA))
+  expect_equal(cells(sfs_project(sfs_fold(x), 3)), cells(sfs_fold(sfs_project(x, 3))))
+  expect_equal(cells(sfs_project(sfs_mask(x, 1), 3)), c(NA, NA, 3.5, NA))
+  joint <- as_sfs(matrix(1:9, 3))
+  expect_identical(sfs_mask(joint, 1), sfs_mask(joint, rbind(0:1, 1:0)))
+  expect_identical(sum(sfs_mask(joint, joint > 3)), 5)
+  expect_identical(cells(sfs_marginal(joint, 2)), c(NA, 15, NA))
+  expect_identical(cells(sfs_mask(x, 1) + sfs_mask(x, 2)), c(NA, NA, NA, 4, NA))
+  expect_error(sfs_project(x, 5), "at most 4", class = "warpbio_input_error")
+  expect_error(sfs_mask(joint, cbind(3, 0)), "`cells`", class = "warpbio_input_error")
+})
+
+test_that("statistics and likelihoods have their textbook values", {
+  neutral <- as_sfs(c(0, 60 / 1:5, 0))
+  expected <- list(S = 137, pi = 60, watterson_theta = 60, tajima_D = 0, Fst = NA_real_)
+  expect_equal(sfs_stats(neutral), expected)
+  expect_equal(sfs_stats(sfs_fold(neutral)), expected)
+  expect_equal(sfs_stats(as_sfs(replace(matrix(0, 5, 5), 5, 10)))$Fst, 1)
+  data <- as_sfs(c(7, 130, 50, 44, 30, 20, 1))
+  expect_equal(sfs_theta(neutral, data), 2)
+  expect_equal(sfs_loglik(neutral, data), sum(dpois(data[2:6], 120 / 1:5, log = TRUE)))
+  expect_equal(sfs_loglik(neutral, data, FALSE), sum(dpois(data[2:6], 60 / 1:5, log = TRUE)))
+  expect_equal(sfs_loglik(neutral, sfs_fold(data)), sum(dpois(c(150, 80, 44), c(144, 90, 40), log = TRUE)))
+  expect_error(sfs_loglik(neutral, sfs_project(data, 4)), "sfs_project")
+  joint <- as_sfs(matrix(1:12, 3), populations = c("A", "B"))
+  expect_equal(sfs_loglik(sfs_marginal(joint, 2:1), joint), sfs_loglik(joint, joint))
+})
+
+test_that("spectra print and plot in one, two and three dimensions", {
+  withr::local_pdf(NULL)
+  x <- wf_expected_sfs(admixture_model(1e8), 3)
+  for (shown in list(x, sfs_fold(sfs_marginal(x, 1:2)), sfs_marginal(x, 1))) {
+    expect_output(print(shown), "spectrum of 3")
+    expect_identical(plot(shown, main = "Spectrum"), shown)
+    expect_identical(plot(round(shown), shown), round(shown))
+  }
+})

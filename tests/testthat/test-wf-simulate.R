@@ -1,0 +1,160 @@
+for (backend in wf_backends) {
+  scale <- if (backend == "reference") 0.05 else 1
+  matches_expectation <- function(model, n) {
+    skip_unless_available(backend)
+    expect_poisson_fit(drawn_cells(model, n, backend), inner_cells(wf_expected_sfs(model, n)))
+  }
+
+  test_that(paste("selection through a bottleneck matches the chain:", backend), {
+    size <- function(t) if (t %in% 3:6) 15 else 300
+    matches_expectation(wf_model(size, 1e-8, 5e9 * scale, 30, s = -0.02, h = 0.2, inbreeding = 0.3), 12)
+  })
+
+  test_that(paste("frequency-dependent selection matches the chain:", backend), {
+    s <- function(t, x) if (t > 0) 0.4 * (0.3 - x)^3 + 0.05 else 0
+    matches_expectation(wf_model(200, 1e-8, 5e9 * scale, 25, s = s), 12)
+  })
+
+  test_that(paste("a distribution of effects matches the chain:", backend), {
+    matches_expectation(wf_model(100, 1e-8, 2e10 * scale, 22, s = wf_dfe_gamma(-0.1, 0.4)), 12)
+  })
+
+  test_that(paste("splits, admixture and migration match the moments:", backend), {
+    matches_expectation(admixture_model(2e10 * scale), c(4, 3, 3))
+  })
+
+  test_that(paste("further populations leave the first three as they were:", backend), {
+    skip_unless_available(backend)
+    expected <- inner_cells(wf_expected_sfs(admixture_model(1e10 * scale), 3))
+    for (extra in 1:2) {
+      model <- admixture_model(1e10 * scale, s = c(0, 0, 0, 0, -0.1)[1:(3 + extra)], extra = extra)
+      expect_poisson_fit(drawn_cells(model, c(3, 3, 3, integer(extra)), backend), expected)
+    }
+  })
+
+  test_that(paste("every sampled generation has the right counts and fixations:", backend), {
+    skip_unless_available(backend)
+    rate <- 2e4 * scale
+    times <- c(0, 1, 4, 7, 8, 30, 60)
+    sim <- wf_simulate(wf_model(10, 1e-8, rate / 20e-8, 60), sample_at = times, seed = 1, backend = backend)
+    expect_identical(sim$backend, backend)
+    expect_false(is.unsorted(sim$id, strictly = TRUE))
+    for (k in seq_along(times)) {
+      expect_poisson_fit(tabulate(sim$counts[, 1, k], 19), rate * dense_equilibrium(20))
+    }
+    expect_poisson_fit(diff(sim$fixations), rate / 20 * diff(times))
+    paths <- wf_trajectories(sim, sim$id[seq(1, length(sim$id), by = 20)])
+    expect_true(all(paths$count[paths$generation < paths$born] == 0))
+    expect_true(all(paths$count[paths$generation == paths$born & paths$born > 0] == 1))
+    fixed <- sim$counts[, 1, 6] == 20
+    expect_true(any(fixed) && all(sim$counts[fixed, 1, 7] == 20))
+  })
+
+  test_that(paste("a run from nothing and its continuation match the chain:", backend), {
+    skip_unless_available(backend)
+    rate <- 5e4 * scale
+    first <- wf_simulate(wf_model(20, 1e-8, rate / 40e-8, 9), "empty", seed = 1, backend = backend)
+    second <- wf_simulate(wf_model(30, 1e-8, rate / 60e-8, 6), first, 0, seed = 1, backend = backend)
+    sites <- numeric(39)
+    for (size in rep(c(40, 60), c(9, 6))) {
+      sites <- as.vector(sites %*% dense_transition(length(sites) + 1, size)) + c(rate, numeric(size - 2))
+    }
+    expect_poisson_fit(tabulate(wf_mutations(second)$count_1, 59), sites)
+    carried <- wf_mutations(second, 0)
+    expect_identical(carried[-2], wf_mutations(first)[-2])
+    expect_identical(carried$born, wf_mutations(first)$born - 9L)
+    expect_false(is.unsorted(second$id, strictly = TRUE))
+  })
+
+  test_that(paste("a run without mutations is empty:", backend), {
+    skip_unless_available(backend)
+    sim <- wf_simulate(wf_model(10, 0, 1, 5), seed = 1, backend = backend)
+    expect_identical(sum(wf_sfs(sim, 4)), 0)
+    expect_identical(nrow(wf_trajectories(sim)), 0L)
+    expect_length(wf_simulate(wf_model(10, 0, 1, 5), sim, backend = backend)$id, 0)
+  })
+}
+
+test_that("a seed fixes the result for any number of threads: cpu", {
+  model <- admixture_model(2e10, s = wf_dfe_lognormal(-4, 1))
+  run <- function(...) wf_simulate(model, sample_at = c(5, 12), backend = "cpu", ...)
+  one <- run(seed = 3, threads = 1)
+  expect_identical(run(seed = 3, threads = 2), one)
+  expect_identical(wf_sfs(one, 3, threads = 2), wf_sfs(one, 3, threads = 1))
+  expect_false(identical(run(seed = 4)$id, one$id))
+  expect_identical(withr::with_seed(1, run()), withr::with_seed(1, run()))
+})
+
+test_that("a seed fixes the result for any chunk size: cuda", {
+  skip_unless_available("cuda")
+  # A sweep has far more survivors than forecast, so chunks overflow and are run again.
+  models <- list(
+    admixture_model(1e10, s = wf_dfe_lognormal(-4, 1), extra = 2),
+    wf_model(500, 1e-8, 1e9, 40, s = function(t) if (t > 0) 0.5 else 0)
+  )
+  for (model in models) {
+    run <- function() wf_simulate(model, sample_at = 12, seed = 3, backend = "cuda")
+    whole <- run()
+    expect_identical(withr::with_options(list(warpbio.gpu_memory = 1e6), run()), whole)
+  }
+  expect_identical(cpp_cuda_usage()$live, 0)
+})
+
+test_that("the two fast back ends give almost all mutations the same fate: cuda", {
+  skip_unless_available("cuda")
+  fates <- lapply(c("cpu", "cuda"), function(backend) {
+    do.call(paste, wf_mutations(wf_simulate(admixture_model(5e9, s = 0.01), seed = 1, backend = backend)))
+  })
+  expect_gt(mean(fates[[1]] %in% fates[[2]]), 0.999)
+})
+
+test_that("a large population starts from the discrete equilibrium, not the diffusion's", {
+  sim <- wf_simulate(wf_model(1e6, 1e-8, 2e7, 0, s = -1e-4), seed = 1, backend = "cpu")
+  diffusion <- 8e5 / 1:5 * exp(-1e-4 * 1:5)
+  expect_poisson_fit(tabulate(sim$counts, 5), diffusion * c(1.12046, 0.95378, 1.00779, 1.00219, 0.9994))
+})
+
+test_that("new mutations draw their effects from the distribution", {
+  sim <- wf_simulate(wf_model(50, 1e-8, 2e10, 1, s = wf_dfe_gamma(-0.01, 0.3)), "empty", seed = 1)
+  p <- pgamma(-wf_mutations(sim)$s, 0.3, 30)
+  expect_poisson_fit(tabulate(ceiling(50 * p), 50), rep(400, 50))
+})
+
+test_that("samples are binomial or hypergeometric in the counts", {
+  sim <- wf_simulate(admixture_model(2e8), sample_at = 5, seed = 1)
+  k <- wf_mutations(sim)
+  binomial <- function(k, size, n) outer(k, 0:n, function(k, i) dbinom(i, n, k / size))
+  without <- function(k, size, n) outer(k, 0:n, function(k, i) dhyper(i, k, size - k, n))
+  for (weights in list(binomial = binomial, hypergeometric = without)) {
+    sampling <- if (identical(weights, binomial)) "binomial" else "hypergeometric"
+    joint <- crossprod(weights(k$count_1, 120, 7), weights(k$count_3, 60, 60))
+    expect_close(inner_cells(wf_sfs(sim, c(7, 0, 60), sampling)), inner_cells(joint), 1e-12)
+  }
+  everyone <- wf_sfs(sim, c(0, 0, 60), "hypergeometric", draw = TRUE)
+  expect_equal(inner_cells(everyone), tabulate(k$count_3, 59))
+  expect_identical(dim(wf_sfs(sim, 4, generation = 5)), c(5L, 5L, 1L))
+  expect_error(wf_sfs(sim, c(1, 1, 1), generation = 5), "population 3, which has 0 in generation 5")
+  expect_error(wf_sfs(sim, 61, "hypergeometric"), "population 3, which has 60")
+  expect_error(wf_sfs(sim, 4, generation = 6), "one that was sampled \\(5 or 21\\)")
+})
+
+test_that("a run that cannot fit is refused before any work", {
+  boom <- wf_model(function(t) if (t == 70) 1e9 else 100, 1e-8, 1e10, 70)
+  expect_error(wf_simulate(boom), "population 1 in generation 70", class = "warpbio_memory_error")
+  withr::local_options(warpbio.host_memory = 1e6)
+  model <- wf_model(c(10, 1e4), 1e-8, 1e9, 5)
+  expect_error(wf_simulate(model), "population 2 in generation 0", class = "warpbio_memory_error")
+})
+
+test_that("bad arguments and altered objects are errors", {
+  model <- wf_model(10, 1e-8, 1e8, 5)
+  sim <- wf_simulate(model, seed = 1)
+  expect_error(wf_simulate(model, "burn-in"), "`start` must be", class = "warpbio_input_error")
+  expect_error(wf_simulate(model, sample_at = 6), "from 0 to 5")
+  expect_error(wf_simulate(wf_model(c(10, 10), 0, 1, 5), sim), "Population 2 has 0 chromosomes")
+  expect_error(wf_trajectories(sim, -1), "did not keep: -1")
+  sim$counts[1] <- 21L
+  expect_error(wf_sfs(sim, 4), "has been altered")
+  model$mutation <- matrix(1, 3)
+  expect_error(wf_simulate(model), "has been altered")
+})

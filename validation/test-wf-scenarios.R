@@ -1,0 +1,48 @@
+scenario_ids <- c(
+  "neutral_equilibrium", "deleterious_recessive", "overdominance", "inbreeding", "bottleneck",
+  "exponential_growth", "split_asymmetric_migration", "three_populations"
+)
+
+scenario_table <- function(scenario) utils::read.csv(reference_path("wright-fisher", scenario$file))
+
+for (id in setdiff(scenario_ids, "split_asymmetric_migration")) {
+  test_that(paste("the expected spectrum is exact:", id), {
+    scenario <- wf_scenarios()[[id]]
+    table <- scenario_table(scenario)
+    model <- scenario_model(scenario)
+    cells <- function(sampling) scenario_cells(wf_expected_sfs(model, scenario$sample, sampling), table)
+    expect_cells(cells("binomial"), table$expected, 1e-6)
+    expect_cells(cells("hypergeometric"), table$expected_hypergeometric, 1e-6)
+  })
+}
+
+for (backend in wf_backends) {
+  for (id in scenario_ids) {
+    test_that(paste0("the simulated spectrum fits: ", id, ", ", backend), {
+      skip_unless_available(backend)
+      scenario <- wf_scenarios()[[id]]
+      table <- scenario_table(scenario)
+      # Sites that segregate in the sample. A million in three populations take 1e11 draws, minutes
+      # on two cores, so the processor does that only on request.
+      wanted <- c(reference = 1e4, cpu = 1.01e6, cuda = 1.01e6)[[backend]]
+      if (id == "three_populations") {
+        long <- nzchar(Sys.getenv("WARPBIO_LONG"))
+        wanted <- c(reference = 300, cpu = if (long) wanted else 1e4, cuda = wanted)[[backend]]
+      }
+      share <- wanted / scenario$segregating
+      sim <- wf_simulate(scenario_model(scenario, scenario$L * share), seed = 1, backend = backend)
+      drawn <- wf_sfs(sim, scenario$sample, draw = TRUE, seed = 2)
+      expect_poisson_fit(scenario_cells(drawn, table), table$expected * share)
+    })
+  }
+}
+
+for (backend in c("cpu", "cuda")) {
+  test_that(paste("the benchmark's lowest population counts are those of the chain:", backend), {
+    skip_unless_available(backend)
+    sites <- c(cpu = 2.0678e8, cuda = 1.65424e10)[[backend]]
+    sim <- wf_simulate(wf_model(1e5, 1e-9, sites, 1000, inbreeding = 1), seed = 1, backend = backend)
+    z <- low_count_scores(sim)
+    expect_lt(max(abs(z)), 4)
+  })
+}
