@@ -97,8 +97,10 @@ WARPBIO_INLINE i32 search_four(Search& s, int k) {
   return found + step(k + 4);
 }
 
-// Rounding errors of 1e-6 matter in the search's top 2^-10, and the series is poor near the ends.
-WARPBIO_INLINE bool search_in_doubt(i32 draw, u32 bits) { return (draw > 0) & (~bits < 1u << 22); }
+// Rounding errors of 1e-6 matter in the search's two tails, and the series is poor near the ends.
+WARPBIO_INLINE bool search_in_doubt(i32 draw, u32 bits) {
+  return ((draw > 0) & (~bits < 1u << 22)) | (bits < 1u << 18);
+}
 WARPBIO_INLINE bool series_in_doubt(i32 draw, i32 size) { return (draw < 6) | (draw > size - 6); }
 
 WARPBIO_HD inline __attribute__((noinline)) i32 by_exact_search(i32 size, double mean, u32 bits) {
