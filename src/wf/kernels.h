@@ -11,7 +11,7 @@ namespace warpbio::wf {
 
 // Up to this many populations, a mutation's counts live in registers.
 inline constexpr int kRegisterPopulations = 4;
-inline constexpr int kWalkThreads = 128;
+inline constexpr int kWalkThreads = 256;
 
 struct WalkCounters {
   u32 tickets, rows;
@@ -22,6 +22,8 @@ struct Walk {
   ModelView model;
   bool selected;
   u64 key;
+  const u32* table_entries;  // of a DriftTable
+  i32 table_stage, table_rows;
   const Cohort* cohorts;
   u32 cohort_count;
   const i32 *sample_at, *sample_sizes;

@@ -34,6 +34,7 @@ Plan::Plan(const Context& context, const Model& model, Request wanted)
     : model(model),
       request(std::move(wanted)),
       key(derive_key(request.seed, kDriftStream, request.leg)),
+      drift_table(model),
       equilibria_(model.populations) {
   for (const int t : request.sample_at) {
     for (int p = 0; p < model.populations; ++p) sample_sizes.push_back(model.chromosomes(t, p));

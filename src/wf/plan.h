@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "wf/chain.h"
+#include "wf/drift_table.h"
 
 namespace warpbio::wf {
 
@@ -64,6 +65,7 @@ class Plan {
   const Model& model;
   const Request request;
   const u64 key;
+  const DriftTable drift_table;
   std::vector<i32> sample_sizes;  // chromosomes, [sample][population]
   std::vector<Cohort> cohorts;    // none is empty; a last one marks the end
   u64 standing = 0;

@@ -100,7 +100,10 @@ class Pool {
       make_words(at, block, last);
       std::size_t sample = first_sample;
       for (int t = first; t <= last; ++t) {
-        if (born_[at] < static_cast<u32>(t)) step(at, t, t - first);
+        if (born_[at] < static_cast<u32>(t)) {
+          const bool tabled = model_.stage_of[t] == plan_.drift_table.stage;
+          tabled ? step_with_table(at, t, t - first) : step(at, t, t - first);
+        }
         if (t != plan_.request.sample_at[sample]) continue;
         settle(at, t, sample);
         for (std::size_t i = at; i < at + kTile; ++i) {
@@ -154,10 +157,40 @@ class Pool {
       if (size.whole > 0) {
         draw_tile(size, &means_[p * kTile], &words_[(p * kBlock + word) * kTile], draws);
       }
-      i32* count = &counts_[p][at];
-      const u32* born = &born_[at];
-      each_lane([&](int i) { count[i] += (draws[i] - count[i]) & -i32(born[i] < t); });
+      accept(at, t, p, draws);
     }
+  }
+
+  void step_with_table(std::size_t at, u32 t, int word) {
+    const i32 *count = &counts_[0][at], rows = plan_.drift_table.rows;
+    const u32 *bits = &words_[word * kTile], *entries = plan_.drift_table.entries.data();
+    alignas(64) i32 draws[kTile] = {};
+    if (any_lane([=](int i) { return count[i] >= rows; })) {
+      // The table's lanes draw for a middling count meanwhile, which spares the tile a search.
+      const Deme& deme = model_.deme(t, 0);
+      const i32 middling = model_.chromosomes(t - 1, 0) / 2;
+      const double flow = *model_.flow_into(t, 0);
+      alignas(64) double mean[kTile];
+      each_lane([&](int i) {
+        mean[i] = flow * (count[i] + ((middling - count[i]) & -i32(count[i] < rows)));
+      });
+      if (model_.selected) select(at, deme, mean);
+      draw_tile(deme.size, mean, bits, draws);
+    }
+    if (any_lane([=](int i) { return count[i] < rows; })) {
+      each_lane([&](int i) {
+        const i32 rare = -i32(count[i] < rows);
+        draws[i] = (draw_from_table(entries, count[i] & rare, bits[i]) & rare) | (draws[i] & ~rare);
+      });
+    }
+    accept(at, t, 0, draws);
+  }
+
+  // Mutations that are not born yet keep their counts.
+  void accept(std::size_t at, u32 t, int p, const i32* draws) {
+    i32* count = &counts_[p][at];
+    const u32* born = &born_[at];
+    each_lane([=](int i) { count[i] += (draws[i] - count[i]) & -i32(born[i] < t); });
   }
 
   void select(std::size_t at, const Deme deme, double* mean) const {

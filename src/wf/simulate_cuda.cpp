@@ -80,6 +80,9 @@ class Simulation {
                    model.view().knot_count};
     walk_.selected = model.selected;
     walk_.key = plan.key;
+    walk_.table_entries = upload(plan.drift_table.entries);
+    walk_.table_stage = plan.drift_table.stage;
+    walk_.table_rows = plan.drift_table.rows;
     walk_.cohorts = upload(plan.cohorts);
     walk_.cohort_count = static_cast<u32>(plan.cohorts.size() - 1);
     walk_.sample_at = upload(plan.request.sample_at);

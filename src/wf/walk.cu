@@ -63,7 +63,7 @@ __device__ u32 last_at_most(u32 count, u64 x, const Value& value) {
 template <int Populations, bool Selected>
 class Lane {
  public:
-  __device__ explicit Lane(const Walk& walk) : walk_(walk), counts_(walk) {}
+  __device__ Lane(const Walk& walk, const u32* table) : walk_(walk), table_(table), counts_(walk) {}
   __device__ bool busy() const { return due_ >= 0; }
 
   // `cohort` is at or before the item's own, and `sample` at or before the first in its life.
@@ -91,11 +91,12 @@ class Lane {
   __device__ void run_block() {
     counts_.start_block(walk_.key, tag_, block_);
     const i32 first = block_ * kBlock + 1;
+    const i32* stages = walk_.model.stage_of + first;
 #pragma unroll(Populations == 1 ? kBlock : 1)
     for (int word = 0; word < kBlock; ++word) {
       const i32 t = first + word;
       if (t > i32(tag_.born) && busy()) {
-        const std::size_t stage = u32(__ldg(walk_.model.stage_of + t));
+        const u32 stage = __ldg(stages + word);
         step(stage, word);
         if ((word == kBlock - 1 || t == due_) && !absorbed(stage) && t == due_) record();
       }
@@ -111,18 +112,26 @@ class Lane {
     for (int p = 0; p < counts_.size(); ++p) visit(p);
   }
 
-  __device__ void step(std::size_t stage, int word) {
+  __device__ u32 bits_for(int p, int word) const {
+    const Words words = counts_.words_of(walk_.key, tag_, block_, p);
+    return word == 0 ? words.a : word == 1 ? words.b : word == 2 ? words.c : words.d;
+  }
+
+  __device__ void step(u32 stage, int word) {
+    if (Populations == 1 && i32(stage) == walk_.table_stage && counts_[0] < walk_.table_rows) {
+      counts_[0] = draw_from_table(table_, counts_[0], bits_for(0, word));
+      return;
+    }
     each_population([&](int p) {
-      const std::size_t at = stage * counts_.size() + p;
+      const std::size_t at = std::size_t{stage} * counts_.size() + p;
       const Deme& deme = walk_.model.demes[at];
       const double* flow = walk_.model.flow + at * counts_.size();
       double mean = -0.0;  // adding to it is free, unlike adding to 0
       each_population([&](int from) { mean += __ldg(flow + from) * counts_[from]; });
       if (Selected) mean = after_selection(deme, mean, strength(walk_.model, deme, mean, effect_));
-      const Words words = counts_.words_of(walk_.key, tag_, block_, p);
-      const u32 bits = word == 0 ? words.a : word == 1 ? words.b : word == 2 ? words.c : words.d;
       const BinomialSize size = deme.size;
-      counts_.offspring(p) = Populations != 1 && mean == 0 ? 0 : draw_binomial(size, mean, bits);
+      counts_.offspring(p) =
+          Populations != 1 && mean == 0 ? 0 : draw_binomial(size, mean, bits_for(p, word));
     });
     each_population([&](int p) { counts_[p] = counts_.offspring(p); });
   }
@@ -160,6 +169,7 @@ class Lane {
   }
 
   const Walk& walk_;
+  const u32* table_;
   Counts<Populations> counts_;
   Tag tag_{};
   u32 item_ = 0, row_ = kNoRow, block_ = 0;
@@ -193,7 +203,12 @@ struct Batch {
 
 template <int Populations, bool Selected>
 __global__ void __launch_bounds__(kWalkThreads) walk_kernel(const __grid_constant__ Walk walk) {
-  Lane<Populations, Selected> lane(walk);
+  __shared__ u32 table[Populations == 1 ? kTableRows * kTableColumns : 1];
+  for (int i = threadIdx.x; i < walk.table_rows * kTableColumns; i += kWalkThreads) {
+    table[i] = walk.table_entries[i];
+  }
+  __syncthreads();
+  Lane<Populations, Selected> lane(walk, table);
   Batch batch;
   const u32 lanes_before = (1u << threadIdx.x % kWarp) - 1;
   for (bool more = true;;) {

@@ -14,11 +14,12 @@ sampler_probabilities <- function(size, mean, backend) {
   list(k = k, sampler = diff(c(0, above)) / 2^32, exact = stats::dbinom(k, size, mean / size))
 }
 
-# Both sides of each seam: search and series at a mean of 12, the mirror at half the size, and the
-# two forms of P(X > 0) at 0.125.
+# Both sides of each seam: search and series at a mean of 12, the mirror at half the size, the
+# two forms of P(X > 0) at 0.125, and the shorter series from a variance of 60.
 sampler_cases <- function() {
-  means <- c(1e-6, 1e-3, 0.1249, 0.1251, 0.5, 1, 3, 8, 11.999, 12, 12.001, 14, 20, 50, 1000.3, 5e4)
-  cases <- expand.grid(mean = means, size = c(1, 2, 7, 24, 25, 40, 100, 1e5, 2e6, 2e9))
+  means <- c(1e-6, 1e-3, 0.1249, 0.1251, 0.5, 1, 3, 8, 11.999, 12, 12.001, 14, 20, 50)
+  means <- c(means, 59.9, 60.1, 121, 1000.3, 5e4)
+  cases <- expand.grid(mean = means, size = c(1, 2, 7, 24, 25, 40, 100, 242, 1e5, 2e6, 2e9))
   cases <- cases[cases$mean <= cases$size / 2, ]
   mirrored <- cases[cases$size %in% c(25, 1e5), ]
   rbind(cases, data.frame(mean = mirrored$size - mirrored$mean, size = mirrored$size))

@@ -66,6 +66,18 @@ for (backend in wf_backends) {
     expect_false(is.unsorted(second$id, strictly = TRUE))
   })
 
+  test_that(paste("one generation of drift is binomial, with and without tables:", backend), {
+    skip_unless_available(backend)
+    start <- wf_simulate(wf_model(500, 1e-8, 1e9, 0), seed = 1)
+    start$id <- seq_len(2e5 * scale) + 0
+    for (count in c(1L, 40L, 63L, 64L)) {
+      start$counts <- array(count, c(length(start$id), 1, 1))
+      sim <- wf_simulate(wf_model(500, 0, 1, 1), start, seed = count, backend = backend)
+      expected <- length(start$id) * dbinom(1:200, 1000, count / 1000)
+      expect_poisson_fit(tabulate(sim$counts, 200), expected)
+    }
+  })
+
   test_that(paste("a run without mutations is empty:", backend), {
     skip_unless_available(backend)
     sim <- wf_simulate(wf_model(10, 0, 1, 5), seed = 1, backend = backend)
@@ -76,6 +88,8 @@ for (backend in wf_backends) {
 }
 
 test_that("a seed fixes the result for any number of threads: cpu", {
+  single <- function(threads) wf_simulate(wf_model(200, 1e-8, 3e9, 50), seed = 1, backend = "cpu", threads = threads)
+  expect_identical(single(1), single(2))
   model <- admixture_model(2e10, s = wf_dfe_lognormal(-4, 1))
   run <- function(...) wf_simulate(model, sample_at = c(5, 12), backend = "cpu", ...)
   one <- run(seed = 3, threads = 1)

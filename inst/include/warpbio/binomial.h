@@ -26,14 +26,21 @@ WARPBIO_INLINE float quantile_offset(float w, float mean, float p) {
   const float t1 =
       polynomial(w2, polynomial(v, -1.f / 36, 7.f / 36), polynomial(v, -1.f / 72, -1.f / 36));
   const float t2 = (2 + v) * polynomial(w2, -4.f / 405, 7.f / 1620, 1.f / 540);
-  const float t3 = polynomial(w2, polynomial(v, 671.f / 38880, -1354.f / 38880, -433.f / 38880),
-                              polynomial(v, -137.f / 38880, 403.f / 38880, 256.f / 38880),
-                              polynomial(v, -23.f / 17280, 52.f / 17280, 4.f / 17280));
-  const float t4 = polynomial(w2, polynomial(v, -16.f / 25515, 176.f / 25515, 92.f / 25515),
-                              polynomial(v, -5189.f / 408240, 4348.f / 408240, -923.f / 408240),
-                              polynomial(v, 25.f / 15120, -44.f / 15120, -9.f / 15120),
-                              polynomial(v, 19.f / 34020, -20.f / 34020, 1.f / 34020));
-  return w * e * (variance + polynomial(e2, t1, t3)) + skew * polynomial(e2, t0, t2, t4);
+  // The last two terms move a draw by under 1e-4 once the variance is 60.
+  const float late = fast::if_else_zero(
+      variance < 60, [=]() __attribute__((always_inline)) {
+        const float t3 =
+            polynomial(w2, polynomial(v, 671.f / 38880, -1354.f / 38880, -433.f / 38880),
+                       polynomial(v, -137.f / 38880, 403.f / 38880, 256.f / 38880),
+                       polynomial(v, -23.f / 17280, 52.f / 17280, 4.f / 17280));
+        const float t4 =
+            polynomial(w2, polynomial(v, -16.f / 25515, 176.f / 25515, 92.f / 25515),
+                       polynomial(v, -5189.f / 408240, 4348.f / 408240, -923.f / 408240),
+                       polynomial(v, 25.f / 15120, -44.f / 15120, -9.f / 15120),
+                       polynomial(v, 19.f / 34020, -20.f / 34020, 1.f / 34020));
+        return e2 * (w * e * t3 + skew * e2 * t4);
+      });
+  return w * e * (variance + t1) + skew * (t0 + e2 * t2) + late;
 }
 
 // The stages of a binomial draw, apart so that SIMD code can run each over many lanes.

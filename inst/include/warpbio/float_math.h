@@ -89,6 +89,17 @@ WARPBIO_INLINE float exp2(float x) {
 
 #endif
 
+// value() if the condition holds. The device branches, and so skips it if no lane of a warp needs
+// it.
+template <class Value>
+WARPBIO_INLINE float if_else_zero(bool condition, const Value& value) {
+#ifdef __CUDA_ARCH__
+  return condition ? value() : 0.f;
+#else
+  return select(condition, value(), 0.f);
+#endif
+}
+
 // The stages of normal_quantile(), apart so that SIMD code can run each over many lanes. With
 // u = (bits + 1/2) / 2^32 and depth = -log(4u(1 - u)), the quantile is 2u - 1 times a smooth
 // function of the depth, fitted by least squares: to 3e-7 within 3.2 standard deviations, to 2e-6
