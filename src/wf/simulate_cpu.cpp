@@ -166,14 +166,14 @@ class Pool {
     const u32 *bits = &words_[word * kTile], *entries = plan_.drift_table.entries.data();
     alignas(64) i32 draws[kTile] = {};
     if (any_lane([=](int i) { return count[i] >= rows; })) {
-      // The table's lanes draw for a middling count meanwhile, which spares the tile a search.
+      // The table's lanes draw for its first missing count meanwhile, which spares the tile a
+      // search.
       const Deme& deme = model_.deme(t, 0);
-      const i32 middling = model_.chromosomes(t - 1, 0) / 2;
       const double flow = *model_.flow_into(t, 0);
+      alignas(64) i32 parents[kTile];
       alignas(64) double mean[kTile];
-      each_lane([&](int i) {
-        mean[i] = flow * (count[i] + ((middling - count[i]) & -i32(count[i] < rows)));
-      });
+      each_lane([&](int i) { parents[i] = count[i] < rows ? rows : count[i]; });
+      each_lane([&](int i) { mean[i] = flow * parents[i]; });
       if (model_.selected) select(at, deme, mean);
       draw_tile(deme.size, mean, bits, draws);
     }
