@@ -3,6 +3,7 @@
 // takes a block of generations at once, and then the pool is compacted.
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <numeric>
 
 #include "core/parallel.h"
@@ -13,9 +14,6 @@
 namespace warpbio::wf {
 namespace {
 
-// A range is some 20 ms of work: short enough to balance and to interrupt.
-constexpr Budget kRangeBudget{1 << 18, 3e6, 1e9};
-constexpr int kLeastRange = kTile;
 constexpr u32 kNoRow = ~0u, kUnborn = ~0u;
 
 class Pool {
@@ -272,12 +270,14 @@ class Pool {
   alignas(64) u32 present_[kTile] = {};
 };
 
-std::vector<Range> cut_ranges(const Plan& plan) {
+// Long ranges keep tiles full when few mutations are left. Short ones, of 20 to 200 ms, share the
+// work evenly and can be interrupted.
+std::vector<Range> cut_ranges(const Plan& plan, int threads) {
+  const Budget budget{1 << 20, std::clamp(plan.steps / (64 * threads), 3e6, 3e7), HUGE_VAL};
   std::vector<Range> ranges;
   for (u64 begin = 0; begin < plan.mutations(); begin = ranges.back().end) {
-    ranges.push_back(plan.range_from(begin, kRangeBudget));
-    ranges.back().end =
-        std::max(ranges.back().end, std::min(plan.mutations(), begin + kLeastRange));
+    ranges.push_back(plan.range_from(begin, budget));
+    ranges.back().end = std::max(ranges.back().end, std::min(plan.mutations(), begin + kTile));
   }
   return ranges;
 }
@@ -285,7 +285,7 @@ std::vector<Range> cut_ranges(const Plan& plan) {
 }  // namespace
 
 Fixations simulate_cpu(const Context& context, const Plan& plan, const Allocate& allocate) {
-  const std::vector<Range> ranges = cut_ranges(plan);
+  const std::vector<Range> ranges = cut_ranges(plan, context.threads);
   std::vector<Rows> pieces(ranges.size());
   std::vector<Pool> pools(context.threads, Pool(context, plan));
   std::atomic<std::size_t> rows{0};
@@ -293,7 +293,7 @@ Fixations simulate_cpu(const Context& context, const Plan& plan, const Allocate&
   parallel_for(context, ranges.size(), [&](std::size_t i, int worker) {
     pieces[i] = pools[worker].run(ranges[i]);
     rows += pieces[i].mutations.size();
-    if (i % 64 == 63) check_rows(context, plan, rows, ranges[i].end);
+    if (i % 16 == 15) check_rows(context, plan, rows, ranges[i].end);
     context.monitor->advance();
   });
   gather(context, plan, std::move(pieces), allocate);
