@@ -137,3 +137,23 @@ cpp_parse_numbers <- function(text) {
     .Call(`_warpbio_cpp_parse_numbers`, text)
 }
 
+cpp_wf_simulate <- function(settings, model, from_equilibrium, counts, effects, sample_at, seed, leg) {
+    .Call(`_warpbio_cpp_wf_simulate`, settings, model, from_equilibrium, counts, effects, sample_at, seed, leg)
+}
+
+cpp_wf_sample <- function(settings, counts, slice, chromosomes, sample, with_replacement, seed) {
+    .Call(`_warpbio_cpp_wf_sample`, settings, counts, slice, chromosomes, sample, with_replacement, seed)
+}
+
+cpp_wf_expected <- function(settings, model, sample, with_replacement, by_moments) {
+    .Call(`_warpbio_cpp_wf_expected`, settings, model, sample, with_replacement, by_moments)
+}
+
+cpp_wf_poisson <- function(means, seed, replicate) {
+    .Call(`_warpbio_cpp_wf_poisson`, means, seed, replicate)
+}
+
+cpp_wf_binomials <- function(settings, size, means, words) {
+    .Call(`_warpbio_cpp_wf_binomials`, settings, size, means, words)
+}
+

@@ -414,6 +414,78 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_wf_simulate
+SEXP cpp_wf_simulate(SEXP settings, Rcpp::List model, bool from_equilibrium, SEXP counts, SEXP effects, std::vector<int> sample_at, double seed, int leg);
+RcppExport SEXP _warpbio_cpp_wf_simulate(SEXP settingsSEXP, SEXP modelSEXP, SEXP from_equilibriumSEXP, SEXP countsSEXP, SEXP effectsSEXP, SEXP sample_atSEXP, SEXP seedSEXP, SEXP legSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< bool >::type from_equilibrium(from_equilibriumSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type counts(countsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type effects(effectsSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type sample_at(sample_atSEXP);
+    Rcpp::traits::input_parameter< double >::type seed(seedSEXP);
+    Rcpp::traits::input_parameter< int >::type leg(legSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_simulate(settings, model, from_equilibrium, counts, effects, sample_at, seed, leg));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_wf_sample
+SEXP cpp_wf_sample(SEXP settings, SEXP counts, int slice, std::vector<int> chromosomes, std::vector<int> sample, bool with_replacement, SEXP seed);
+RcppExport SEXP _warpbio_cpp_wf_sample(SEXP settingsSEXP, SEXP countsSEXP, SEXP sliceSEXP, SEXP chromosomesSEXP, SEXP sampleSEXP, SEXP with_replacementSEXP, SEXP seedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type counts(countsSEXP);
+    Rcpp::traits::input_parameter< int >::type slice(sliceSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type chromosomes(chromosomesSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type sample(sampleSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_replacement(with_replacementSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type seed(seedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_sample(settings, counts, slice, chromosomes, sample, with_replacement, seed));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_wf_expected
+SEXP cpp_wf_expected(SEXP settings, Rcpp::List model, std::vector<int> sample, bool with_replacement, bool by_moments);
+RcppExport SEXP _warpbio_cpp_wf_expected(SEXP settingsSEXP, SEXP modelSEXP, SEXP sampleSEXP, SEXP with_replacementSEXP, SEXP by_momentsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type sample(sampleSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_replacement(with_replacementSEXP);
+    Rcpp::traits::input_parameter< bool >::type by_moments(by_momentsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_expected(settings, model, sample, with_replacement, by_moments));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_wf_poisson
+std::vector<double> cpp_wf_poisson(std::vector<double> means, double seed, int replicate);
+RcppExport SEXP _warpbio_cpp_wf_poisson(SEXP meansSEXP, SEXP seedSEXP, SEXP replicateSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::vector<double> >::type means(meansSEXP);
+    Rcpp::traits::input_parameter< double >::type seed(seedSEXP);
+    Rcpp::traits::input_parameter< int >::type replicate(replicateSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_poisson(means, seed, replicate));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_wf_binomials
+SEXP cpp_wf_binomials(SEXP settings, int size, std::vector<double> means, std::vector<double> words);
+RcppExport SEXP _warpbio_cpp_wf_binomials(SEXP settingsSEXP, SEXP sizeSEXP, SEXP meansSEXP, SEXP wordsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type means(meansSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type words(wordsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_binomials(settings, size, means, words));
+    return rcpp_result_gen;
+END_RCPP
+}
 
 static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_beta", (DL_FUNC) &_warpbio_cpp_beta, 8},
@@ -450,6 +522,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
     {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
     {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 1},
+    {"_warpbio_cpp_wf_simulate", (DL_FUNC) &_warpbio_cpp_wf_simulate, 8},
+    {"_warpbio_cpp_wf_sample", (DL_FUNC) &_warpbio_cpp_wf_sample, 7},
+    {"_warpbio_cpp_wf_expected", (DL_FUNC) &_warpbio_cpp_wf_expected, 5},
+    {"_warpbio_cpp_wf_poisson", (DL_FUNC) &_warpbio_cpp_wf_poisson, 3},
+    {"_warpbio_cpp_wf_binomials", (DL_FUNC) &_warpbio_cpp_wf_binomials, 4},
     {NULL, NULL, 0}
 };
 

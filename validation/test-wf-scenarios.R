@@ -16,20 +16,24 @@ for (id in setdiff(scenario_ids, "split_asymmetric_migration")) {
   })
 }
 
+# Sites that segregate in the sample. In the two scenarios with large populations a million take
+# 1e10 and 1e11 draws, so the processor does that only if WARPBIO_LONG is set.
+sites_wanted <- function(id, backend) {
+  few <- c(exponential_growth = 5e4, three_populations = 1e4)[id]
+  few <- unname(few)
+  if (backend == "reference") {
+    return(if (is.na(few)) 1e4 else few / 30)
+  }
+  if (is.na(few) || backend == "cuda" || nzchar(Sys.getenv("WARPBIO_LONG"))) 1.01e6 else few
+}
+
 for (backend in wf_backends) {
   for (id in scenario_ids) {
     test_that(paste0("the simulated spectrum fits: ", id, ", ", backend), {
       skip_unless_available(backend)
       scenario <- wf_scenarios()[[id]]
       table <- scenario_table(scenario)
-      # Sites that segregate in the sample. A million in three populations take 1e11 draws, minutes
-      # on two cores, so the processor does that only on request.
-      wanted <- c(reference = 1e4, cpu = 1.01e6, cuda = 1.01e6)[[backend]]
-      if (id == "three_populations") {
-        long <- nzchar(Sys.getenv("WARPBIO_LONG"))
-        wanted <- c(reference = 300, cpu = if (long) wanted else 1e4, cuda = wanted)[[backend]]
-      }
-      share <- wanted / scenario$segregating
+      share <- sites_wanted(id, backend) / scenario$segregating
       sim <- wf_simulate(scenario_model(scenario, scenario$L * share), seed = 1, backend = backend)
       drawn <- wf_sfs(sim, scenario$sample, draw = TRUE, seed = 2)
       expect_poisson_fit(scenario_cells(drawn, table), table$expected * share)
