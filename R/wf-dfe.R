@@ -60,7 +60,9 @@ wf_dfe_discrete <- function(s, prob) {
   s <- s[prob > 0]
   prob <- prob[prob > 0] / sum(prob)
   steps <- c(0, rep(cumsum(prob)[-length(prob)], each = 2), 1)
-  new_dfe(paste("discrete,", counted(length(s), "class", "classes")), steps, rep(s, each = 2), s, prob)
+  new_dfe(
+    paste("discrete,", counted(length(s), "class", "classes")), steps, rep(s, each = 2), s, prob
+  )
 }
 
 # `knots` is the quantile function, piecewise linear; `classes` is a quadrature rule.
@@ -86,7 +88,9 @@ continuous_dfe <- function(label, sign, quantile, cdf, density) {
   half <- (edges[2] - edges[1]) / 2
   nodes <- exp(c(outer(rule$nodes * half, edges[-1] - half, "+")))
   weights <- c(cdf(ends[1]), rule$weights * half * nodes * density(nodes), 1 - cdf(ends[2]))
-  new_dfe(label, probability, sign * knots, sign * c(ends[1], nodes, ends[2]), weights / sum(weights))
+  new_dfe(
+    label, probability, sign * knots, sign * c(ends[1], nodes, ends[2]), weights / sum(weights)
+  )
 }
 
 # On [-1, 1], from the eigenvectors of the Jacobi matrix.

@@ -32,7 +32,9 @@ logLik.wf_fit <- function(object, ...) {
 fitted.wf_fit <- function(object, ...) check_wf_fit(object)$fitted
 
 #' @export
-residuals.wf_fit <- function(object, ...) poisson_residuals(check_wf_fit(object)$data, object$fitted)
+residuals.wf_fit <- function(object, ...) {
+  poisson_residuals(check_wf_fit(object)$data, object$fitted)
+}
 
 #' @export
 plot.wf_fit <- function(x, ...) {
@@ -68,7 +70,9 @@ confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = 
   if (anyNA(wanted)) stop_input("parm", enumerate(labels, Inf, "or"), parm[is.na(wanted)][1])
   tails <- (1 + c(-1, 1) * check_number(level, 0, 1)) / 2
   check_count(replicates, min = 2)
-  estimates <- bootstrap_estimates(object, seq_len(replicates), resolve_seed(seed), backend, threads)
+  estimates <- bootstrap_estimates(
+    object, seq_len(replicates), resolve_seed(seed), backend, threads
+  )
   limits <- t(apply(estimates[, wanted, drop = FALSE], 2, stats::quantile, tails, names = FALSE))
   colnames(limits) <- paste(format(100 * tails, trim = TRUE, digits = 3), "%")
   structure(limits, replicates = estimates, class = c("wf_confint", "matrix", "array"))
@@ -88,7 +92,9 @@ bootstrap_estimates <- function(fit, numbers, seed, backend, threads) {
   width <- scoring_widths[[fit$method]][2]
   results <- lapply(seq_along(numbers), function(i) {
     if (!is.null(progress)) progress("Bootstrapping", i / length(numbers))
-    drawn <- update_sfs(fit$unfolded, cpp_wf_poisson(unmasked_values(fit$unfolded), seed, numbers[i]))
+    drawn <- update_sfs(
+      fit$unfolded, cpp_wf_poisson(unmasked_values(fit$unfolded), seed, numbers[i])
+    )
     fit$data <- sfs_mask(if (is_folded(fit$data)) sfs_fold(drawn) else drawn, is.na(fit$data))
     maximise_likelihood(fit, spectra, fit$at, width)[c("at", "converged")]
   })

@@ -27,9 +27,9 @@ wf_fit_format <- 1L
 #' @inheritParams wf_sfs
 #' @inheritParams wf_simulate
 #' @param max_iterations The most scoring steps to take. A warning says if they did not suffice.
-#' @return A list of class `wf_fit` with the `coefficients`, `loglik`, the best `model`, `theta` (the
-#'   factor on its number of sites), `method`, `converged` and `evaluations`. It has methods for
-#'   `coef()`, `logLik()`, `AIC()`, `fitted()`, `residuals()`, `plot()` and [confint.wf_fit()].
+#' @return A list of class `wf_fit` with the `coefficients`, `loglik`, the best `model`, `theta`
+#'   (the factor on its number of sites), `method`, `converged` and `evaluations`. It has methods
+#'   for `coef()`, `logLik()`, `AIC()`, `fitted()`, `residuals()`, `plot()` and [confint.wf_fit()].
 #' @inherit sfs_fold references
 #' @examples
 #' build <- function(growth, age) {
@@ -56,9 +56,13 @@ wf_fit <- function(data, build, start, lower = -Inf, upper = Inf, scale = TRUE, 
   if (problem$method == "simulate") problem$seed <- resolve_seed(seed)
   spectra <- remembered_spectra(problem, backend, threads)
   spectra$at(problem$space$start, strict = TRUE)
-  best <- maximise_likelihood(problem, spectra, problem$space$start, scoring_widths[[problem$method]])
+  best <- maximise_likelihood(
+    problem, spectra, problem$space$start, scoring_widths[[problem$method]]
+  )
   if (!best$converged) {
-    warn("convergence", "The fit was still improving after ", counted(max_iterations, "iteration"), ".")
+    warn(
+      "convergence", "The fit was still improving after ", counted(max_iterations, "iteration"), "."
+    )
   }
   structure(
     c(problem, list(
@@ -138,7 +142,8 @@ sampled_populations <- function(data, model) {
     existing
   } else {
     abort(
-      "input", "`data` has ", counted(length(dim(data)), "population"), ", but the model ends with ",
+      "input", "`data` has ", counted(length(dim(data)), "population"),
+      ", but the model ends with ",
       length(existing), ". Label them alike to say which were sampled."
     )
   }

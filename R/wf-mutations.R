@@ -38,7 +38,9 @@ wf_trajectories <- function(sim, id = NULL) {
   check_wf_simulation(sim)
   rows <- if (is.null(id)) seq_along(sim$id) else match(check_numbers(id), sim$id)
   if (anyNA(rows)) {
-    abort("input", "`id` names mutations that `sim` did not keep: ", enumerate(id[is.na(rows)]), ".")
+    abort(
+      "input", "`id` names mutations that `sim` did not keep: ", enumerate(id[is.na(rows)]), "."
+    )
   }
   sizes <- t(schedule_at(sim$model$chromosomes, sim$sample_at))
   exists <- which(sizes > 0)

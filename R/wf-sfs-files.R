@@ -83,7 +83,9 @@ parse_sfs_header <- function(text, n, path, lines) {
   if (!is.null(n) && !identical(as.numeric(n), dims - 1)) {
     refuse("the samples have ", enumerate(dims - 1), " chromosomes, but `n` is ", enumerate(n), ".")
   }
-  list(dims = dims, folded = tolower(parts[3]) == "folded", populations = if (length(labels)) labels)
+  list(
+    dims = dims, folded = tolower(parts[3]) == "folded", populations = if (length(labels)) labels
+  )
 }
 
 # The numbers on a line, in R's order of cells.
@@ -100,7 +102,9 @@ parse_sfs_line <- function(text, dims, path, line) {
   bad <- which(is.na(values) & !grepl("^[-+]?nan?$", words, ignore.case = TRUE))
   if (length(bad) > 0) {
     hint <- if (grepl(",", words[bad[1]], fixed = TRUE)) " The format has decimal points."
-    stop_file(path, "value ", bad[1], ", ", quoted(words[bad[1]]), ", is not a number.", hint, line = line)
+    stop_file(
+      path, "value ", bad[1], ", ", quoted(words[bad[1]]), ", is not a number.", hint, line = line
+    )
   }
   as.vector(aperm(array(values, rev(dims))))
 }
@@ -110,7 +114,9 @@ check_sfs_values <- function(values, mask, header, path, line) {
   bad <- counts & (values < 0 | is.infinite(values))
   if (any(bad)) stop_file(path, values[bad][1], " is not a number of sites.", line = line)
   if (header$folded && any(counts & values != 0 & folded_away(header$dims))) {
-    stop_file(path, "the spectrum is said to be folded, but has sites in its upper half.", line = line)
+    stop_file(
+      path, "the spectrum is said to be folded, but has sites in its upper half.", line = line
+    )
   }
 }
 
@@ -124,7 +130,10 @@ write_sfs <- function(x, path, comment = NULL) {
   in_file_order <- function(cells) paste(aperm(array(cells, dim(x))), collapse = " ")
   lines <- c(
     sprintf("# %s", unlist(strsplit(as.character(comment), "[\r\n]+"))),
-    paste(c(dim(x), if (is_folded(x)) "folded" else "unfolded", sprintf("\"%s\"", labels)), collapse = " "),
+    paste(
+      c(dim(x), if (is_folded(x)) "folded" else "unfolded", sprintf("\"%s\"", labels)),
+      collapse = " "
+    ),
     in_file_order(ifelse(is.na(as.vector(x)), "nan", sprintf("%.17g", as.vector(x)))),
     in_file_order(as.integer(is.na(x)))
   )

@@ -1,8 +1,9 @@
 #' Fold, project, mask and marginalise spectra
 #'
 #' These follow dadi's conventions.
-#' * `sfs_fold()` counts minor alleles, for when the ancestral one is unknown. A cell with under half
-#'   of all copies gains its mirror image, one with half becomes their mean, and the rest are masked.
+#' * `sfs_fold()` counts minor alleles, for when the ancestral one is unknown. A cell with under
+#'   half of all copies gains its mirror image, one with half becomes their mean, and the rest are
+#'   masked.
 #' * `sfs_project()` averages over all subsamples of `n` chromosomes, with hypergeometric weights. A
 #'   masked cell masks every cell that it can reach.
 #' * `sfs_mask()` masks further cells.

@@ -1,14 +1,14 @@
 #' Summary statistics of a spectrum
 #'
 #' With \eqn{n} chromosomes and sample frequencies \eqn{p}, \eqn{\pi} is the sum over sites of
-#' \eqn{2p(1 - p) n / (n - 1)}: a total, not a value per site. Watterson's \eqn{\theta} is the number
-#' of segregating sites over \eqn{1 + 1/2 + \dots + 1/(n - 1)}, and Tajima's \eqn{D} their
+#' \eqn{2p(1 - p) n / (n - 1)}: a total, not a value per site. Watterson's \eqn{\theta} is the
+#' number of segregating sites over \eqn{1 + 1/2 + \dots + 1/(n - 1)}, and Tajima's \eqn{D} their
 #' standardised difference. \eqn{F_{ST}} is Weir and Cockerham's for random mating, as a ratio of
 #' sums over sites. Masked cells are left out.
 #'
 #' @inheritParams sfs_fold
-#' @return A list: `S`, the number of segregating sites; `pi`, `watterson_theta` and `tajima_D`, with
-#'   a value for each population; and `Fst`, which is `NA` for one population.
+#' @return A list: `S`, the number of segregating sites; `pi`, `watterson_theta` and `tajima_D`,
+#'   with a value for each population; and `Fst`, which is `NA` for one population.
 #' @inherit sfs_fold references
 #' @examples
 #' sfs_stats(as_sfs(c(0, 100 / 1:9, 0)))
@@ -19,7 +19,9 @@ sfs_stats <- function(x) {
   within <- vapply(seq_along(dims), function(p) {
     diversity(as.vector(rowsum(sites, copies_along(dims, p))))
   }, numeric(3))
-  named <- function(row) stats::setNames(within[row, ], if (length(dims) > 1) attr(x, "populations"))
+  named <- function(row) {
+    stats::setNames(within[row, ], if (length(dims) > 1) attr(x, "populations"))
+  }
   list(
     S = sum(sites), pi = named(1), watterson_theta = named(2), tajima_D = named(3),
     Fst = weir_cockerham(sites, dims)
@@ -62,8 +64,8 @@ weir_cockerham <- function(sites, dims) {
 #' The likelihood of a spectrum
 #'
 #' The Poisson log-likelihood \eqn{\sum x \log m - m - \log x!} of the data \eqn{x} given the model
-#' \eqn{m}, over the cells that neither masks. The model is folded if the data are. With linked sites
-#' it is a composite likelihood.
+#' \eqn{m}, over the cells that neither masks. The model is folded if the data are. With linked
+#' sites it is a composite likelihood.
 #'
 #' @param model The expected spectrum, an [sfs].
 #' @param data The observed [sfs], with the same sample sizes. If both have the same labels, the
@@ -100,7 +102,9 @@ match_populations <- function(wanted, labels) {
 
 # The model made comparable with the data, and the cells of each that count.
 pair_spectra <- function(model, data, scale) {
-  axes <- match_populations(attr(check_sfs(data), "populations"), attr(check_sfs(model), "populations"))
+  axes <- match_populations(
+    attr(check_sfs(data), "populations"), attr(check_sfs(model), "populations")
+  )
   if (is.unsorted(axes)) model <- sfs_marginal(model, axes)
   if (!identical(dim(model), dim(data))) {
     abort(

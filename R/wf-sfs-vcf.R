@@ -1,8 +1,8 @@
 #' A spectrum from a VCF
 #'
-#' Counts the biallelic sites of a VCF by their ALT copies in each population. Each site is projected
-#' down to `n` chromosomes with hypergeometric weights, so that sites with missing calls still
-#' count. Those with fewer than `n` called chromosomes are left out, with a message.
+#' Counts the biallelic sites of a VCF by their ALT copies in each population. Each site is
+#' projected down to `n` chromosomes with hypergeometric weights, so that sites with missing calls
+#' still count. Those with fewer than `n` called chromosomes are left out, with a message.
 #'
 #' @param path A VCF, or any other file that [read_genotypes()] reads, or its result.
 #' @param populations Which sample belongs where: a data frame or the path of a text table, with the
@@ -24,7 +24,10 @@ sfs_from_vcf <- function(path, populations, n = NULL, folded = TRUE) {
   if (has_dosages(genotypes)) abort("input", "A spectrum needs called genotypes, not dosages.")
   absent <- setdiff(unlist(members), rownames(genotypes))
   if (length(absent) > 0) {
-    abort("input", "`populations` lists samples that have no genotypes: ", enumerate(quoted(absent)), ".")
+    abort(
+      "input", "`populations` lists samples that have no genotypes: ", enumerate(quoted(absent)),
+      "."
+    )
   }
   n <- projection_sizes(n, lengths(members) * genotypes$ploidy)
   require_memory(24 * prod(n + 1), "The spectrum")
@@ -42,7 +45,10 @@ sfs_from_vcf <- function(path, populations, n = NULL, folded = TRUE) {
     dropped <- dropped + ncol(calls) - round(sum(joint))
   }
   if (dropped > 0) {
-    inform("dropped", "Left out ", counted(dropped, "site"), " with too few calls. A smaller `n` keeps more.")
+    inform(
+      "dropped", "Left out ", counted(dropped, "site"),
+      " with too few calls. A smaller `n` keeps more."
+    )
   }
   x <- new_sfs(cells, n + 1L, corner_mask(cells), FALSE, names(members))
   if (folded) sfs_fold(x) else x
@@ -60,19 +66,24 @@ population_members <- function(populations) {
   if (!is.data.frame(table) || length(table) < 2 || nrow(table) == 0) {
     abort("input", "`populations` must be a table with a column of samples and one of populations.")
   }
-  columns <- vapply(population_columns, function(keys) which(tolower(names(table)) %in% keys)[1], 1L)
+  columns <- vapply(
+    population_columns, function(keys) which(tolower(names(table)) %in% keys)[1], 1L
+  )
   columns[is.na(columns)] <- setdiff(seq_along(table), columns)[seq_len(sum(is.na(columns)))]
   ids <- check_ids(as.character(table[[columns[1]]]), "The samples in `populations`")
   labels <- as.character(table[[columns[2]]])
   blank <- is.na(labels) | !nzchar(labels)
-  if (any(blank)) abort("input", "`populations` gives no population for ", quoted(ids[blank][1]), ".")
+  if (any(blank)) {
+    abort("input", "`populations` gives no population for ", quoted(ids[blank][1]), ".")
+  }
   split(ids, factor(labels, unique(labels)))
 }
 
 projection_sizes <- function(n, available) {
   if (is.null(n)) n <- available
   if (!is.null(names(n))) n <- n[match_populations(names(available), names(n))]
-  if (!length(n) %in% c(1, length(available)) || any(check_numbers(n, 1) %% 1 != 0 | n > available)) {
+  fits <- length(n) %in% c(1, length(available))
+  if (!fits || any(check_numbers(n, 1) %% 1 != 0 | n > available)) {
     abort(
       "input", "`n` must give whole numbers of chromosomes, at most ",
       enumerate(paste(available, "for", quoted(names(available))), Inf), "."
@@ -81,7 +92,8 @@ projection_sizes <- function(n, available) {
   rep_len(as.integer(n), length(available))
 }
 
-# A row for each site: the chances of 0 to n copies in a subsample, or zeros if it has too few calls.
+# A row for each site: the chances of 0 to n copies in a subsample, or zeros if it has too few
+# calls.
 projection_weights <- function(calls, ploidy, n) {
   called <- ploidy * colSums(!is.na(calls))
   copies <- colSums(calls, na.rm = TRUE)
@@ -95,5 +107,6 @@ projection_weights <- function(calls, ploidy, n) {
 
 # Each row's outer product, with the columns of `a` running fastest.
 row_products <- function(a, b) {
-  a[, rep(seq_len(ncol(a)), ncol(b)), drop = FALSE] * b[, rep(seq_len(ncol(b)), each = ncol(a)), drop = FALSE]
+  a[, rep(seq_len(ncol(a)), ncol(b)), drop = FALSE] *
+    b[, rep(seq_len(ncol(b)), each = ncol(a)), drop = FALSE]
 }

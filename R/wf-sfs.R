@@ -6,9 +6,9 @@ sfs_format <- 1L
 #' number of sites with `i` derived copies in the first sample and `j` in the second.
 #'
 #' Masked cells keep their values, but all statistics, likelihoods and plots ignore them, as do
-#' `sum()`, `max()` and their like. `is.na()` gives the mask, and `as.array()` a plain array with `NA`
-#' in the masked cells. Arithmetic on two spectra joins their masks. The attributes `folded` and
-#' `populations` say whether it is folded, and give the labels if there are any.
+#' `sum()`, `max()` and their like. `is.na()` gives the mask, and `as.array()` a plain array with
+#' `NA` in the masked cells. Arithmetic on two spectra joins their masks. The attributes `folded`
+#' and `populations` say whether it is folded, and give the labels if there are any.
 #'
 #' @param x A numeric vector or array. `NA` cells are masked, as are the two monomorphic corners.
 #' @param folded Whether `x` already counts minor alleles.
@@ -29,7 +29,8 @@ as_sfs <- function(x, folded = FALSE, populations = NULL) {
   if (!is.numeric(x) || length(x) < 2) stop_input("x", "a numeric array of at least two cells", x)
   check_numbers(replace(x, is.na(x), 0), min = 0, arg = "x")
   dims <- if (is.null(dim(x))) length(x) else unname(dim(x))
-  if (!is.null(populations) && (!is.character(populations) || length(populations) != length(dims))) {
+  labelled <- is.character(populations) && length(populations) == length(dims)
+  if (!is.null(populations) && !labelled) {
     stop_input("populations", counted(length(dims), "label"), populations)
   }
   new_sfs(x, dims, corner_mask(x), check_flag(folded), populations)

@@ -25,7 +25,9 @@ three_populations <- function(sites, ...) {
 run_cases(list(
   gpu = function() {
     for (sites in go_fish_sites) {
-      seconds <- time_median(function() go_fish(sites, backend = "cuda"), if (sites < 1e9) 15 else 5)
+      seconds <- time_median(
+        function() go_fish(sites, backend = "cuda"), if (sites < 1e9) 15 else 5
+      )
       sim <- go_fish(sites, backend = "cuda")$sim
       cat(sprintf("GPU, %.3g SNPs, model to spectrum %.4g s\n", length(sim$id), seconds))
       cat("  standard scores of counts 1 to 10:", sprintf("%.1f", low_count_scores(sim)), "\n")
@@ -59,7 +61,9 @@ run_cases(list(
     published <- c(nu1F = 1.88, nu2B = 0.0724, nu2F = 1.764, m = 0.93, Tp = 0.363, T = 0.112)
     for (n0 in c(1000, 10000)) {
       fit <- NULL
-      seconds <- time_median(function() fit <<- yri_ceu_fit(data, published * c(1.3, 0.7), n0), 1, 0)
+      seconds <- time_median(
+        function() fit <<- yri_ceu_fit(data, published * c(1.3, 0.7), n0), 1, 0
+      )
       cat(sprintf(
         "YRI_CEU, N0 = %d: log-likelihood %.2f, %d spectra, %.3g s\n",
         n0, fit$loglik, fit$evaluations, seconds

@@ -1,7 +1,8 @@
 """Times dadi on the three neutral scenarios, for bench/wf.R. Prints CSV.
 
 Each scenario gets the fastest of several grids and time steps that comes within 0.5% of dadi's own
-converged spectrum, over the cells with at least 0.1% of the sites.
+converged spectrum, over the cells with at least 0.1% of the sites. If none does, it gets the
+closest.
 """
 
 import csv
@@ -56,17 +57,19 @@ def fastest(scenario: dict) -> tuple[float, str]:
         result = extrapolated(scenario, scenario["sample"], [points, points + 10, points + 20])
         return time.perf_counter() - start, np.abs(result.data[cells] / table[:, -1] - 1).max()
 
-    best = (np.inf, "never within 0.5%")
+    best = (np.inf, "")
+    closest = (np.inf, np.inf, "")
     for points in GRIDS if len(cells) == 1 else GRIDS[:5]:
         for step in TIME_STEPS:
             dadi.Integration.timescale_factor = step
             seconds, error = run(points)
+            closest = min(closest, (error, seconds, f"grid {points}+; {error:.1%} off"))
             if error <= 0.005 and seconds < 2 * best[0]:
                 seconds = min(seconds, run(points)[0], run(points)[0])
                 best = min(best, (seconds, f"grid {points}+; step {step:g}"))
             if error <= 0.005 or seconds > best[0] or step <= scenario["dadi"]["timescale_factor"]:
                 break
-    return best
+    return best if best[1] else closest[1:]
 
 
 logging.disable(logging.WARNING)

@@ -12,7 +12,8 @@ scenario_model <- function(scenario, sites = scenario$L) {
     table <- do.call(rbind, lapply(epoch$migration, as.data.frame))
     growth <- if (is.null(epoch$N_last)) 1 else epoch$N_last / epoch[["N"]]
     for (t in epoch$first:epoch$last) {
-      sizes[[t + 1]] <- round(epoch[["N"]] * growth^((t - epoch$first) / max(epoch$last - epoch$first, 1)))
+      elapsed <- (t - epoch$first) / max(epoch$last - epoch$first, 1)
+      sizes[[t + 1]] <- round(epoch[["N"]] * growth^elapsed)
       moves[t] <- list(table)
     }
   }

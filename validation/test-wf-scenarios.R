@@ -10,7 +10,9 @@ for (id in setdiff(scenario_ids, "split_asymmetric_migration")) {
     scenario <- wf_scenarios()[[id]]
     table <- scenario_table(scenario)
     model <- scenario_model(scenario)
-    cells <- function(sampling) scenario_cells(wf_expected_sfs(model, scenario$sample, sampling), table)
+    cells <- function(sampling) {
+      scenario_cells(wf_expected_sfs(model, scenario$sample, sampling), table)
+    }
     expect_cells(cells("binomial"), table$expected, 1e-6)
     expect_cells(cells("hypergeometric"), table$expected_hypergeometric, 1e-6)
   })
@@ -19,8 +21,7 @@ for (id in setdiff(scenario_ids, "split_asymmetric_migration")) {
 # Sites that segregate in the sample. In the two scenarios with large populations a million take
 # 1e10 and 1e11 draws, so the processor does that only if WARPBIO_LONG is set.
 sites_wanted <- function(id, backend) {
-  few <- c(exponential_growth = 5e4, three_populations = 1e4)[id]
-  few <- unname(few)
+  few <- switch(id, exponential_growth = 5e4, three_populations = 1e4, NA)
   if (backend == "reference") {
     return(if (is.na(few)) 1e4 else few / 30)
   }
@@ -45,7 +46,9 @@ for (backend in c("cpu", "cuda")) {
   test_that(paste("the benchmark's lowest population counts are those of the chain:", backend), {
     skip_unless_available(backend)
     sites <- c(cpu = 2.0678e8, cuda = 1.65424e10)[[backend]]
-    sim <- wf_simulate(wf_model(1e5, 1e-9, sites, 1000, inbreeding = 1), seed = 1, backend = backend)
+    sim <- wf_simulate(
+      wf_model(1e5, 1e-9, sites, 1000, inbreeding = 1), seed = 1, backend = backend
+    )
     z <- low_count_scores(sim)
     expect_lt(max(abs(z)), 4)
   })

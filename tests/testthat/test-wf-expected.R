@@ -56,7 +56,10 @@ test_that("a million individuals have the known equilibrium in their lowest coun
 test_that("a joint spectrum projects and marginalises consistently in extended precision", {
   model <- admixture_model(1e8)
   small <- wf_expected_sfs(model, c(5, 4, 3))
-  expect_cells(inner_cells(sfs_project(wf_expected_sfs(model, c(20, 16, 12)), c(5, 4, 3))), inner_cells(small), 1e-8)
+  expect_cells(
+    inner_cells(sfs_project(wf_expected_sfs(model, c(20, 16, 12)), c(5, 4, 3))), inner_cells(small),
+    1e-8
+  )
   pair <- wf_expected_sfs(model, c(5, 0, 3))
   expect_identical(dim(pair), c(6L, 1L, 4L))
   expect_cells(inner_cells(pair), inner_cells(sfs_marginal(small, c(1, 3))), 1e-10)
@@ -70,8 +73,12 @@ test_that("a distribution of effects gives the mixture of its spectra", {
     at <- Vectorize(function(p) spectrum(-min(quantile(p), 1))[2])
     integrate(at, 0, 1, rel.tol = 1e-7)$value
   }
-  expect_cells(spectrum(wf_dfe_gamma(-0.05, 0.3))[2], doubletons(function(p) qgamma(p, 0.3, 6)), 1e-6)
-  expect_cells(spectrum(wf_dfe_lognormal(-4, 1.5))[2], doubletons(function(p) qlnorm(p, -4, 1.5)), 1e-6)
+  expect_cells(
+    spectrum(wf_dfe_gamma(-0.05, 0.3))[2], doubletons(function(p) qgamma(p, 0.3, 6)), 1e-6
+  )
+  expect_cells(
+    spectrum(wf_dfe_lognormal(-4, 1.5))[2], doubletons(function(p) qlnorm(p, -4, 1.5)), 1e-6
+  )
 })
 
 test_that("genotype fitnesses equal the same s and h", {
@@ -81,7 +88,9 @@ test_that("genotype fitnesses equal the same s and h", {
 })
 
 test_that("models without an exact spectrum are sent to the simulator", {
-  refused <- function(...) expect_error(wf_expected_sfs(...), "Simulate", class = "warpbio_unsupported_error")
+  refused <- function(...) {
+    expect_error(wf_expected_sfs(...), "Simulate", class = "warpbio_unsupported_error")
+  }
   refused(admixture_model(1, s = 0.01), 2)
   refused(admixture_model(1, extra = 1), 2)
   refused(admixture_model(1), 50)

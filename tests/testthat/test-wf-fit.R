@@ -4,7 +4,9 @@ growth_model <- function(growth, age) {
 
 test_that("an exact fit recovers the truth, and the bootstrap has the right width", {
   data <- wf_sfs(wf_simulate(growth_model(3, 200), seed = 1), 20, draw = TRUE, seed = 2)
-  fit <- wf_fit(data, growth_model, c(growth = 1.5, age = 600), c(0.1, 5), c(age = 2000, growth = 20))
+  fit <- wf_fit(
+    data, growth_model, c(growth = 1.5, age = 600), c(0.1, 5), c(age = 2000, growth = 20)
+  )
   truth <- wf_expected_sfs(growth_model(3, 200), 20)
   expect_identical(fit$method, "exact")
   expect_gte(as.numeric(logLik(fit)), sfs_loglik(truth, data))
@@ -48,7 +50,9 @@ for (backend in c("cpu", "cuda")) {
   test_that(paste("selection in two populations is fitted by simulation:", backend), {
     skip_unless_available(backend)
     moves <- data.frame(from = 1:2, to = 2:1, proportion = 0.02)
-    build <- function(p, sites = 1e10) wf_model(c(40, 40), 1e-8, sites, 30, s = c(0, p[["s"]]), migration = moves)
+    build <- function(p, sites = 1e10) {
+      wf_model(c(40, 40), 1e-8, sites, 30, s = c(0, p[["s"]]), migration = moves)
+    }
     data <- wf_sfs(wf_simulate(build(c(s = -0.1), 5e9), seed = 9), 4, draw = TRUE, seed = 9)
     run <- function() wf_fit(data, build, c(s = 0), -0.5, 0.5, seed = 1, backend = backend)
     fit <- run()

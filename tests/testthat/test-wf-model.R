@@ -1,22 +1,32 @@
 expect_refusal <- function(pattern, individuals = c(100, 50), mu = 1e-8, ...) {
-  testthat::expect_error(wf_model(individuals, mu, 1e6, 20, ...), pattern, class = "warpbio_input_error")
+  testthat::expect_error(
+    wf_model(individuals, mu, 1e6, 20, ...), pattern, class = "warpbio_input_error"
+  )
 }
 
 moving <- function(from, to, proportion) data.frame(from = from, to = to, proportion = proportion)
 
 test_that("bad values are refused with their generation and population", {
-  expect_refusal("`size`.*NA in generation 7 for population 2", function(t) c(9, if (t == 7) NA else 9))
+  expect_refusal(
+    "`size`.*NA in generation 7 for population 2", function(t) c(9, if (t == 7) NA else 9)
+  )
   expect_refusal("`mu`.*NA in generation 3 for population 1", mu = function(t) if (t < 3) 0 else NA)
   expect_refusal("`inbreeding`.*2 in generation 0 for population 2", inbreeding = 1:2)
   expect_refusal("generation 4 it returned NULL", h = function(t) if (t < 4) 0.5)
-  expect_refusal("`size` failed in generation 2: no data", function(t) if (t < 2) 5 else stop("no data"))
+  expect_refusal(
+    "`size` failed in generation 2: no data", function(t) if (t < 2) 5 else stop("no data")
+  )
   expect_refusal("`s` gives 3 values, but the model has 2", s = c(0, 0, 0))
   expect_refusal("No population exists in generation 5", function(t) 10 * (t < 5))
-  expect_refusal("generation 9.*NaN at frequency 0 for population 1", s = function(t, x) x / (x + (t < 9)))
+  expect_refusal(
+    "generation 9.*NaN at frequency 0 for population 1", s = function(t, x) x / (x + (t < 9))
+  )
 })
 
 test_that("a negative fitness is refused however selection is given", {
-  expect_refusal("homozygote.*-0.5 in generation 11 for population 2", s = function(t) c(0, -1.5 * (t > 10)))
+  expect_refusal(
+    "homozygote.*-0.5 in generation 11 for population 2", s = function(t) c(0, -1.5 * (t > 10))
+  )
   expect_refusal("heterozygote.*-1 in generation 0 for population 1", s = 0.5, h = -4)
   expect_refusal("heterozygote.*negative", s = wf_fitness(-0.1, 1))
   expect_refusal("homozygote.*generation 3 for population 1", s = function(t, x) -0.4 * t * x)
@@ -30,8 +40,12 @@ test_that("impossible migration is refused with its generation and population", 
     migration = function(t) if (t == 8) moving(1:2, 3, 0.6)
   )
   expect_refusal("generation 5: population 2 is founded then.*not 0\\.$", late)
-  expect_refusal("generation 5: population 2 is founded.*not 0.5", late, migration = moving(1, 2, 0.5))
-  expect_refusal("generation 1: population 1 has parents from population 2", late, migration = moving(2, 1, 0.1))
+  expect_refusal(
+    "generation 5: population 2 is founded.*not 0.5", late, migration = moving(1, 2, 0.5)
+  )
+  expect_refusal(
+    "generation 1: population 1 has parents from population 2", late, migration = moving(2, 1, 0.1)
+  )
   expect_refusal("into population 2 from population 1.*not NA", migration = moving(1, 2, NA))
   expect_refusal("there is no population 3", migration = moving(1, 3, 0.1))
   expect_refusal("\"x\" is not a population", migration = moving("x", 1, 0.1))
@@ -40,7 +54,9 @@ test_that("impossible migration is refused with its generation and population", 
 })
 
 test_that("labels are matched by name, and a scalar size serves all populations", {
-  named <- wf_model(c(a = 10, b = 20), 0, 1, 3, s = c(b = 0.1, a = 0), migration = moving("b", "a", 0.25))
+  named <- wf_model(
+    c(a = 10, b = 20), 0, 1, 3, s = c(b = 0.1, a = 0), migration = moving("b", "a", 0.25)
+  )
   expect_identical(named$homozygote[1, ], c(a = 0, b = 0.1))
   expect_identical(named$proportions[, , 1], matrix(c(0.75, 0.25, 0, 1), 2))
   expect_identical(ncol(wf_model(10, 0, 1, 3, migration = moving(3, 1, 0.1))$chromosomes), 3L)
@@ -52,7 +68,9 @@ test_that("functions are evaluated once, up front, vectorised or not", {
   wf_simulate(model, seed = 1)
   expect_identical(calls, 21)
   curves <- function(s) wf_model(c(10, 10), 0, 1, 1, s = s)$curves
-  expect_identical(curves(function(t, x) if (x > 0.5) x else 0), curves(function(t, x) x * (x > 0.5)))
+  expect_identical(
+    curves(function(t, x) if (x > 0.5) x else 0), curves(function(t, x) x * (x > 0.5))
+  )
   expect_identical(curves(function(t, x) c(x, -x)), curves(function(t, x) cbind(x, -x)))
 })
 

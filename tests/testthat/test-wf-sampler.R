@@ -53,7 +53,9 @@ for (backend in c("cpu", "cuda")) {
   test_that(paste("draws stay in range, and lost or fixed alleles stay so:", backend), {
     skip_unless_available(backend)
     words <- c(0, 1, 2^31 - 1, 2^31, 2^32 - 2, 2^32 - 1)
-    draw <- function(size, mean) cpp_wf_binomials(compute_settings(backend), size, rep(mean, 6), words)
+    draw <- function(size, mean) {
+      cpp_wf_binomials(compute_settings(backend), size, rep(mean, 6), words)
+    }
     for (size in c(1L, 24L, 30L, 100000L)) {
       expect_identical(draw(size, 0), integer(6))
       expect_identical(draw(size, size), rep(size, 6))

@@ -67,7 +67,9 @@ test_that("statistics and likelihoods have their textbook values", {
   expect_equal(sfs_theta(neutral, data), 2)
   expect_equal(sfs_loglik(neutral, data), sum(dpois(data[2:6], 120 / 1:5, log = TRUE)))
   expect_equal(sfs_loglik(neutral, data, FALSE), sum(dpois(data[2:6], 60 / 1:5, log = TRUE)))
-  expect_equal(sfs_loglik(neutral, sfs_fold(data)), sum(dpois(c(150, 80, 44), c(144, 90, 40), log = TRUE)))
+  expect_equal(
+    sfs_loglik(neutral, sfs_fold(data)), sum(dpois(c(150, 80, 44), c(144, 90, 40), log = TRUE))
+  )
   expect_error(sfs_loglik(neutral, sfs_project(data, 4)), "sfs_project")
   joint <- as_sfs(matrix(1:12, 3), populations = c("A", "B"))
   expect_equal(sfs_loglik(sfs_marginal(joint, 2:1), joint), sfs_loglik(joint, joint))

@@ -7,7 +7,9 @@ for (backend in wf_backends) {
 
   test_that(paste("selection through a bottleneck matches the chain:", backend), {
     size <- function(t) if (t %in% 3:6) 15 else 300
-    matches_expectation(wf_model(size, 1e-8, 5e9 * scale, 30, s = -0.02, h = 0.2, inbreeding = 0.3), 12)
+    matches_expectation(
+      wf_model(size, 1e-8, 5e9 * scale, 30, s = -0.02, h = 0.2, inbreeding = 0.3), 12
+    )
   })
 
   test_that(paste("frequency-dependent selection matches the chain:", backend), {
@@ -36,7 +38,9 @@ for (backend in wf_backends) {
     skip_unless_available(backend)
     rate <- 2e4 * scale
     times <- c(0, 1, 4, 7, 8, 30, 60)
-    sim <- wf_simulate(wf_model(10, 1e-8, rate / 20e-8, 60), sample_at = times, seed = 1, backend = backend)
+    sim <- wf_simulate(
+      wf_model(10, 1e-8, rate / 20e-8, 60), sample_at = times, seed = 1, backend = backend
+    )
     expect_identical(sim$backend, backend)
     expect_false(is.unsorted(sim$id, strictly = TRUE))
     for (k in seq_along(times)) {
@@ -54,10 +58,13 @@ for (backend in wf_backends) {
     skip_unless_available(backend)
     rate <- 5e4 * scale
     first <- wf_simulate(wf_model(20, 1e-8, rate / 40e-8, 9), "empty", seed = 1, backend = backend)
-    second <- wf_simulate(wf_model(30, 1e-8, rate / 60e-8, 6), first, 0, seed = 1, backend = backend)
+    second <- wf_simulate(
+      wf_model(30, 1e-8, rate / 60e-8, 6), first, 0, seed = 1, backend = backend
+    )
     sites <- numeric(39)
     for (size in rep(c(40, 60), c(9, 6))) {
-      sites <- as.vector(sites %*% dense_transition(length(sites) + 1, size)) + c(rate, numeric(size - 2))
+      sites <- as.vector(sites %*% dense_transition(length(sites) + 1, size))
+      sites[1] <- sites[1] + rate
     }
     expect_poisson_fit(tabulate(wf_mutations(second)$count_1, 59), sites)
     carried <- wf_mutations(second, 0)
@@ -88,7 +95,9 @@ for (backend in wf_backends) {
 }
 
 test_that("a seed fixes the result for any number of threads: cpu", {
-  single <- function(threads) wf_simulate(wf_model(200, 1e-8, 3e9, 50), seed = 1, backend = "cpu", threads = threads)
+  single <- function(threads) {
+    wf_simulate(wf_model(200, 1e-8, 3e9, 50), seed = 1, backend = "cpu", threads = threads)
+  }
   expect_identical(single(1), single(2))
   model <- admixture_model(2e10, s = wf_dfe_lognormal(-4, 1))
   run <- function(...) wf_simulate(model, sample_at = c(5, 12), backend = "cpu", ...)
@@ -117,7 +126,9 @@ test_that("a seed fixes the result for any chunk size: cuda", {
 test_that("the two fast back ends give almost all mutations the same fate: cuda", {
   skip_unless_available("cuda")
   fates <- lapply(c("cpu", "cuda"), function(backend) {
-    do.call(paste, wf_mutations(wf_simulate(admixture_model(5e9, s = 0.01), seed = 1, backend = backend)))
+    do.call(
+      paste, wf_mutations(wf_simulate(admixture_model(5e9, s = 0.01), seed = 1, backend = backend))
+    )
   })
   expect_gt(mean(fates[[1]] %in% fates[[2]]), 0.999)
 })
@@ -125,7 +136,9 @@ test_that("the two fast back ends give almost all mutations the same fate: cuda"
 test_that("a large population starts from the discrete equilibrium, not the diffusion's", {
   sim <- wf_simulate(wf_model(1e6, 1e-8, 2e7, 0, s = -1e-4), seed = 1, backend = "cpu")
   diffusion <- 8e5 / 1:5 * exp(-1e-4 * 1:5)
-  expect_poisson_fit(tabulate(sim$counts, 5), diffusion * c(1.12046, 0.95378, 1.00779, 1.00219, 0.9994))
+  expect_poisson_fit(
+    tabulate(sim$counts, 5), diffusion * c(1.12046, 0.95378, 1.00779, 1.00219, 0.9994)
+  )
 })
 
 test_that("new mutations draw their effects from the distribution", {
