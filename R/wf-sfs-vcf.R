@@ -76,7 +76,13 @@ population_members <- function(populations) {
   if (any(blank)) {
     abort("input", "`populations` gives no population for ", quoted(ids[blank][1]), ".")
   }
-  split(ids, factor(labels, unique(labels)))
+  distinct <- unique(labels)
+  spelling <- sub("[[:space:].,;]+$", "", tolower(distinct))
+  if (anyDuplicated(spelling)) {
+    alike <- quoted(distinct[spelling == spelling[anyDuplicated(spelling)]])
+    abort("input", "`populations` has ", enumerate(alike), ". Spell them alike, or further apart.")
+  }
+  split(ids, factor(labels, distinct))
 }
 
 projection_sizes <- function(n, available) {

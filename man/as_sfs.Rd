@@ -23,9 +23,9 @@ number of sites with \code{i} derived copies in the first sample and \code{j} in
 }
 \details{
 Masked cells keep their values, but all statistics, likelihoods and plots ignore them, as do
-\code{sum()}, \code{max()} and their like. \code{is.na()} gives the mask, and \code{as.array()} a plain array with \code{NA}
-in the masked cells. Arithmetic on two spectra joins their masks. The attributes \code{folded} and
-\code{populations} say whether it is folded, and give the labels if there are any.
+\code{sum()}, \code{max()} and their like. \code{is.na()} gives the mask, and \code{as.array()} a plain array with
+\code{NA} in the masked cells. Arithmetic on two spectra joins their masks. The attributes \code{folded}
+and \code{populations} say whether it is folded, and give the labels if there are any.
 }
 \examples{
 x <- as_sfs(c(9000, 120, 55, 38, 30, 0))

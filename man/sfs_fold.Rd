@@ -31,8 +31,9 @@ An \link{sfs}.
 \description{
 These follow dadi's conventions.
 \itemize{
-\item \code{sfs_fold()} counts minor alleles, for when the ancestral one is unknown. A cell with under half
-of all copies gains its mirror image, one with half becomes their mean, and the rest are masked.
+\item \code{sfs_fold()} counts minor alleles, for when the ancestral one is unknown. A cell with under
+half of all copies gains its mirror image, one with half becomes their mean, and the rest are
+masked.
 \item \code{sfs_project()} averages over all subsamples of \code{n} chromosomes, with hypergeometric weights. A
 masked cell masks every cell that it can reach.
 \item \code{sfs_mask()} masks further cells.

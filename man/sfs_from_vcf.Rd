@@ -22,9 +22,9 @@ of first appearance. By default all.}
 An \link{sfs} with a dimension for each population.
 }
 \description{
-Counts the biallelic sites of a VCF by their ALT copies in each population. Each site is projected
-down to \code{n} chromosomes with hypergeometric weights, so that sites with missing calls still
-count. Those with fewer than \code{n} called chromosomes are left out, with a message.
+Counts the biallelic sites of a VCF by their ALT copies in each population. Each site is
+projected down to \code{n} chromosomes with hypergeometric weights, so that sites with missing calls
+still count. Those with fewer than \code{n} called chromosomes are left out, with a message.
 }
 \examples{
 calls <- rbind(a = c(0, 1, 2), b = c(1, 0, NA), c = c(0, 2, 1), d = c(0, 1, 1))

@@ -23,8 +23,8 @@ A number.
 }
 \description{
 The Poisson log-likelihood \eqn{\sum x \log m - m - \log x!} of the data \eqn{x} given the model
-\eqn{m}, over the cells that neither masks. The model is folded if the data are. With linked sites
-it is a composite likelihood.
+\eqn{m}, over the cells that neither masks. The model is folded if the data are. With linked
+sites it is a composite likelihood.
 }
 \examples{
 data <- as_sfs(c(0, 210, 95, 61, 44, 0))

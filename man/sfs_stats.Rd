@@ -10,13 +10,13 @@ sfs_stats(x)
 \item{x}{An \link{sfs}.}
 }
 \value{
-A list: \code{S}, the number of segregating sites; \code{pi}, \code{watterson_theta} and \code{tajima_D}, with
-a value for each population; and \code{Fst}, which is \code{NA} for one population.
+A list: \code{S}, the number of segregating sites; \code{pi}, \code{watterson_theta} and \code{tajima_D},
+with a value for each population; and \code{Fst}, which is \code{NA} for one population.
 }
 \description{
 With \eqn{n} chromosomes and sample frequencies \eqn{p}, \eqn{\pi} is the sum over sites of
-\eqn{2p(1 - p) n / (n - 1)}: a total, not a value per site. Watterson's \eqn{\theta} is the number
-of segregating sites over \eqn{1 + 1/2 + \dots + 1/(n - 1)}, and Tajima's \eqn{D} their
+\eqn{2p(1 - p) n / (n - 1)}: a total, not a value per site. Watterson's \eqn{\theta} is the
+number of segregating sites over \eqn{1 + 1/2 + \dots + 1/(n - 1)}, and Tajima's \eqn{D} their
 standardised difference. \eqn{F_{ST}} is Weir and Cockerham's for random mating, as a ratio of
 sums over sites. Masked cells are left out.
 }

@@ -50,9 +50,9 @@ as a parameter in \code{AIC()}. With \code{FALSE}, \code{mu} and \code{sites} ar
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-A list of class \code{wf_fit} with the \code{coefficients}, \code{loglik}, the best \code{model}, \code{theta} (the
-factor on its number of sites), \code{method}, \code{converged} and \code{evaluations}. It has methods for
-\code{coef()}, \code{logLik()}, \code{AIC()}, \code{fitted()}, \code{residuals()}, \code{plot()} and \code{\link[=confint.wf_fit]{confint.wf_fit()}}.
+A list of class \code{wf_fit} with the \code{coefficients}, \code{loglik}, the best \code{model}, \code{theta}
+(the factor on its number of sites), \code{method}, \code{converged} and \code{evaluations}. It has methods
+for \code{coef()}, \code{logLik()}, \code{AIC()}, \code{fitted()}, \code{residuals()}, \code{plot()} and \code{\link[=confint.wf_fit]{confint.wf_fit()}}.
 }
 \description{
 Maximises the Poisson likelihood of \code{\link[=sfs_loglik]{sfs_loglik()}} over the parameters of a function that returns

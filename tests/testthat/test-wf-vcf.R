@@ -26,6 +26,7 @@ test_that("sites are counted by population, and projected past missing calls", {
 test_that("a population table that does not fit is an error", {
   vcf <- local_vcf("0/1 0/0 1/1 0/0")
   expect_error(sfs_from_vcf(vcf, data.frame(id = "z", pop = "x")), "no genotypes: \"z\"")
+  expect_error(sfs_from_vcf(vcf, data.frame(id = c("a", "b"), pop = c("x", "X."))), "Spell them")
   expect_error(sfs_from_vcf(vcf, data.frame(id = "a", pop = 1:2)), "must be unique")
   expect_error(sfs_from_vcf(vcf, data.frame(id = "a", pop = "x"), 3), "at most 2 for \"x\"")
 })
