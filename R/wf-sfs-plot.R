@@ -34,7 +34,7 @@ plot.sfs <- function(x, model = NULL, scale = TRUE, ...) {
     on.exit(graphics::par(before))
   }
   for (view in views) {
-    draw <- if (length(view) == 1) draw_bars else draw_maps
+    draw <- if (length(view) == 1) draw_sfs_bars else draw_sfs_maps
     draw(sfs_marginal(data, view), if (!is.null(model)) sfs_marginal(model, view), ...)
   }
   invisible(x)
@@ -45,7 +45,7 @@ poisson_residuals <- function(data, model) {
   replace(residuals, !is.finite(residuals), NA)
 }
 
-draw_bars <- function(data, model, ...) {
+draw_sfs_bars <- function(data, model, ...) {
   sites <- as.array(data)
   copies <- seq_along(sites) - 1
   frame <- list(
@@ -66,7 +66,7 @@ draw_bars <- function(data, model, ...) {
   graphics::points(copies, residuals, pch = 19, col = ifelse(residuals > 0, "firebrick", "navy"))
 }
 
-draw_maps <- function(data, model, ...) {
+draw_sfs_maps <- function(data, model, ...) {
   labels <- sfs_labels(data)
   # Six decades are all that the eye can tell apart.
   top <- max(data, model, 1e-300)
@@ -76,7 +76,7 @@ draw_maps <- function(data, model, ...) {
     cells <- as.array(x)
     cells[cells == 0] <- NA
     title <- sprintf("%s, %.2g to %.2g", title, limits[1], limits[2])
-    draw_map(log(pmax(cells, limits[1])), log(limits), "Viridis", labels, title, ...)
+    draw_sfs_map(log(pmax(cells, limits[1])), log(limits), "Viridis", labels, title, ...)
   }
   sites(data, if (is.null(model)) "Sites" else "Data", ...)
   if (is.null(model)) {
@@ -86,10 +86,10 @@ draw_maps <- function(data, model, ...) {
   residuals <- poisson_residuals(data, model)
   largest <- max(2, abs(residuals), na.rm = TRUE)
   title <- sprintf("Residuals, up to %.1f", largest)
-  draw_map(residuals, c(-largest, largest), "Blue-Red 3", labels, title)
+  draw_sfs_map(residuals, c(-largest, largest), "Blue-Red 3", labels, title)
 }
 
-draw_map <- function(cells, limits, palette, labels, title, ...) {
+draw_sfs_map <- function(cells, limits, palette, labels, title, ...) {
   edges <- lapply(dim(cells), function(bins) 0:bins - 0.5)
   plot_frame(list(
     xlim = range(edges[[1]]), ylim = range(edges[[2]]), xaxs = "i", yaxs = "i",
