@@ -1,17 +1,18 @@
 # In the order of Status in warpbio/ode/control.h.
 ode_statuses <- c(
   "ok", "missing input", "not finite", "step too small", "step limit", "endless events",
-  "too many waiting events", "tangent vanished"
+  "too many waiting events", "tangent vanished", "chattering"
 )
 
 ode_remedies <- c(
   "missing input" = "A value in `sets` is NA.",
   "not finite" = "The solution blew up, or a rate became NaN.",
   "step too small" = "The solution may blow up there, or the tolerances may be too tight.",
-  "step limit" = "Raise `max_steps`, or look for stiffness or a condition that flips without end.",
+  "step limit" = "Raise `max_steps`, or use a stiff method; or the solution may be diverging.",
   "endless events" = "Events keep triggering each other at one instant.",
   "too many waiting events" = "Delayed events are triggered far more often than they execute.",
-  "tangent vanished" = "Use a smaller `step`, or renormalise more often."
+  "tangent vanished" = "Use a smaller `step`, or renormalise more often.",
+  chattering = "The solution is trapped where a condition flips; make that switch smooth."
 )
 
 # Solves, and returns `values` shaped by `task$dim`, `status`, `failures` and `backend`.

@@ -9,6 +9,8 @@
 #' | `warpbio.gpu_memory` | bytes that a call may hold on the GPU | what is free |
 #' | `warpbio.host_memory` | bytes that one allocation may take | what is free |
 #' | `warpbio.simd` | a cap on the SIMD level that [backend_info()] shows | the best |
+#' | `warpbio.compiler` | the command that compiles models, as a vector of words | R's own |
+#' | `warpbio.cache` | keep compiled models between sessions: `TRUE` or a folder | `FALSE` |
 #' | `warpbio.progress` | whether long calls show progress | `interactive()` |
 #'
 #' @section Conditions:

@@ -1,105 +1,120 @@
 #include "model/sparse_lu.h"
 
+#include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 
 namespace warpbio::model {
 namespace {
 
-using Row = std::map<int, Id>;
+using Indices = std::vector<int>;  // sorted
 
-// The part of the matrix that is still to be eliminated.
-struct Remainder {
-  std::vector<Row> rows;
-  std::vector<std::set<int>> columns;
-  std::set<int> left;
+// Adds `more` to `indices`, and drops `pivot` and the diagonal `own`.
+void merge(Indices& indices, const Indices& more, int pivot, int own) {
+  Indices both;
+  std::set_union(indices.begin(), indices.end(), more.begin(), more.end(),
+                 std::back_inserter(both));
+  both.erase(
+      std::remove_if(both.begin(), both.end(), [&](int i) { return i == pivot || i == own; }),
+      both.end());
+  indices.swap(both);
+}
 
-  int cheapest_pivot() const {
-    int best = -1;
-    std::size_t least = 0;
-    for (const int i : left) {
-      const std::size_t fill = (rows[i].size() - 1) * (columns[i].size() - 1);
-      if (best < 0 || fill < least) {
-        best = i;
-        least = fill;
-      }
-    }
-    return best;
-  }
+// A node with arithmetic. One without a graph is 0.
+struct Symbol {
+  Graph* graph = nullptr;
+  Id id = kNone;
 };
+Symbol operator-(Symbol a) { return {a.graph, a.graph->negate(a.id)}; }
+Symbol operator+(Symbol a, Symbol b) {
+  return b.graph ? Symbol{a.graph, a.graph->add(a.id, b.id)} : a;
+}
+Symbol operator-(Symbol a, Symbol b) { return a.graph ? a + -b : -b; }
+Symbol operator*(Symbol a, Symbol b) { return {a.graph, a.graph->multiply(a.id, b.id)}; }
+Symbol operator/(int a, Symbol b) { return {b.graph, b.graph->divide(b.graph->constant(a), b.id)}; }
 
-Remainder shifted_matrix(Graph& graph, int size, const std::vector<Entry>& jacobian) {
-  Remainder matrix{std::vector<Row>(size), std::vector<std::set<int>>(size), {}};
-  for (int i = 0; i < size; ++i) {
-    matrix.rows[i][i] = graph.time();
-    matrix.columns[i].insert(i);
-    matrix.left.insert(i);
-  }
-  for (std::size_t k = 0; k < jacobian.size(); ++k) {
-    const Entry& entry = jacobian[k];
-    const Id value = graph.input(Source::argument, static_cast<int>(k));
-    matrix.rows[entry.row][entry.column] =
-        entry.row == entry.column ? graph.subtract(graph.time(), value) : graph.negate(value);
-    matrix.columns[entry.column].insert(entry.row);
-  }
-  return matrix;
+std::vector<Symbol> inputs(Graph& graph, Source source, std::size_t count) {
+  std::vector<Symbol> symbols;
+  for (std::size_t i = 0; i < count; ++i) symbols.push_back({&graph, graph.input(source, i)});
+  return symbols;
+}
+
+Ids ids_of(const std::vector<Symbol>& symbols) {
+  Ids ids;
+  for (const Symbol& symbol : symbols) ids.push_back(symbol.id);
+  return ids;
 }
 
 }  // namespace
 
-// The factors are L D U with unit triangles, except that L is kept unscaled: then each pivot's
-// reciprocal is used once in a solve, and back substitution is a chain of bare multiply-adds.
-SparseLu sparse_lu(Graph& graph, int size, const std::vector<Entry>& jacobian) {
-  Remainder matrix = shifted_matrix(graph, size, jacobian);
-  std::vector<Row> lower(size), upper(size);  // `lower` by position in `order`
-  std::vector<int> order;
-  Ids reciprocal(size);
-  while (!matrix.left.empty()) {
-    const int pivot = matrix.cheapest_pivot();
-    reciprocal[pivot] = graph.divide(graph.constant(1), matrix.rows[pivot][pivot]);
-    for (const auto& [column, value] : matrix.rows[pivot]) {
-      matrix.columns[column].erase(pivot);
-      if (column != pivot) upper[pivot][column] = graph.multiply(value, reciprocal[pivot]);
-    }
-    for (const int row : matrix.columns[pivot]) {
-      const Id below = lower[row][static_cast<int>(order.size())] = matrix.rows[row][pivot];
-      matrix.rows[row].erase(pivot);
-      for (const auto& [column, ratio] : upper[pivot]) {
-        Id& cell = matrix.rows[row].try_emplace(column, graph.constant(0)).first->second;
-        cell = graph.subtract(cell, graph.multiply(below, ratio));
-        matrix.columns[column].insert(row);
-      }
-    }
-    matrix.left.erase(pivot);
-    order.push_back(pivot);
+SparseLu plan_lu(int size, const std::vector<Entry>& jacobian) {
+  std::vector<Indices> rows(size),
+      columns(size);  // off the diagonal, of what is not yet eliminated
+  std::vector<std::map<int, int>> entries(size);
+  for (std::size_t k = 0; k < jacobian.size(); ++k) {
+    const auto [row, column, value] = jacobian[k];
+    entries[row][column] = static_cast<int>(k);
+    if (row == column) continue;
+    rows[row].push_back(column);
+    columns[column].push_back(row);
   }
+  const auto cost = [&](int i) { return std::make_pair(rows[i].size() * columns[i].size(), i); };
+  std::set<std::pair<std::size_t, int>> waiting;
+  for (int i = 0; i < size; ++i) waiting.insert(cost(i));
 
   SparseLu lu;
-  std::unordered_map<Id, Id> stored;
-  const auto store = [&](Id value) {
-    const auto [entry, is_new] = stored.try_emplace(value, kNone);
-    if (is_new) {
-      entry->second = graph.input(Source::factor, static_cast<int>(lu.factors.size()));
-      lu.factors.push_back(value);
+  std::vector<Indices> lower(size);
+  std::vector<int> position(size);
+  while (!waiting.empty()) {
+    const auto [updates, pivot] = *waiting.begin();
+    waiting.erase(waiting.begin());
+    position[pivot] = static_cast<int>(lu.pivot.size());
+    lu.pivot.push_back(pivot);
+    lu.updates += updates;
+    const auto fill = [&, pivot = pivot](std::vector<Indices>& lines, int i) {
+      waiting.erase(cost(i));
+      merge(lines[i], lines[pivot], pivot, i);
+      waiting.insert(cost(i));
+    };
+    for (const int row : columns[pivot]) {
+      lower[row].push_back(position[pivot]);
+      fill(rows, row);
     }
-    return entry->second;
-  };
-  Ids& x = lu.solution = Ids(size);
-  const auto eliminate = [&](Id sum, Id factor, Id known) {
-    const bool negative = graph[factor].op == Op::negate;
-    const Id product = graph.multiply(store(negative ? graph[factor].operands[0] : factor), known);
-    return negative ? graph.add(sum, product) : graph.subtract(sum, product);
-  };
-  for (const int row : order) {
-    Id sum = graph.input(Source::argument, row);
-    for (const auto& [position, value] : lower[row])
-      sum = eliminate(sum, value, x[order[position]]);
-    x[row] = graph.multiply(sum, store(reciprocal[row]));
+    for (const int column : rows[pivot]) fill(columns, column);
   }
-  for (auto row = order.rbegin(); row != order.rend(); ++row) {
-    for (const auto& [column, value] : upper[*row]) x[*row] = eliminate(x[*row], value, x[column]);
+
+  lu.start.push_back(0);
+  for (const int row : lu.pivot) {
+    Indices cells = lower[row];
+    lu.diagonal.push_back(lu.start.back() + static_cast<int>(cells.size()));
+    cells.push_back(position[row]);
+    for (const int column : rows[row]) cells.push_back(position[column]);
+    std::sort(cells.begin(), cells.end());
+    for (const int cell : cells) {
+      const auto entry = entries[row].find(lu.pivot[cell]);
+      lu.column.push_back(cell);
+      lu.entry.push_back(entry == entries[row].end() ? -1 : entry->second);
+    }
+    lu.start.push_back(static_cast<int>(lu.column.size()));
   }
   return lu;
+}
+
+Ids write_out_factor(Graph& graph, const SparseLu& lu) {
+  const std::vector<Symbol> jacobian = inputs(graph, Source::argument, lu.entry.size());
+  std::vector<Symbol> factors(lu.column.size()), row(lu.pivot.size());
+  sparse_factor(lu.table(), Symbol{&graph, graph.time()}, jacobian.data(), factors.data(),
+                row.data());
+  return ids_of(factors);
+}
+
+Ids write_out_solve(Graph& graph, const SparseLu& lu) {
+  const std::vector<Symbol> factors = inputs(graph, Source::factor, lu.column.size());
+  const std::vector<Symbol> side = inputs(graph, Source::argument, lu.pivot.size());
+  std::vector<Symbol> solution(side.size()), work(side.size());
+  sparse_solve(lu.table(), factors.data(), side.data(), solution.data(), work.data());
+  return ids_of(solution);
 }
 
 }  // namespace warpbio::model

@@ -1,18 +1,34 @@
-// The LU factorisation of shift I - J for one sparsity pattern, written out as expressions.
+// Plans the LU factorisation of shift I - J for one sparsity pattern.
 #pragma once
+
+#include <warpbio/ode/sparse.h>
 
 #include "model/derivative.h"
 
 namespace warpbio::model {
 
+// The arrays of an ode::LuTable.
 struct SparseLu {
-  // In terms of the shift, which is Source::time, and Source::argument i, the value of entry i.
-  Ids factors;
-  // In terms of Source::factor i, which is factors[i], and the right-hand side, Source::argument.
-  Ids solution;
+  std::vector<int> pivot, start, diagonal, column, entry;
+  double updates = 0;  // the multiply-adds in one factorisation
+
+  ode::LuTable table() const {
+    return {static_cast<int>(pivot.size()),
+            pivot.data(),
+            start.data(),
+            diagonal.data(),
+            column.data(),
+            entry.data()};
+  }
 };
 
 // Pivots are taken from the diagonal, in the order of Markowitz, which keeps the fill small.
-SparseLu sparse_lu(Graph& graph, int size, const std::vector<Entry>& jacobian);
+SparseLu plan_lu(int size, const std::vector<Entry>& jacobian);
+
+// The factors, from the shift as Source::time and the Jacobian's entries as Source::argument.
+Ids write_out_factor(Graph& graph, const SparseLu& lu);
+
+// The solution, from the factors as Source::factor and the right-hand side as Source::argument.
+Ids write_out_solve(Graph& graph, const SparseLu& lu);
 
 }  // namespace warpbio::model

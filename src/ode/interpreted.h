@@ -10,7 +10,8 @@ class InterpretedSystem : public Sizes {
  public:
   using Real = double;
 
-  explicit InterpretedSystem(const System& system) : Sizes(system.sizes) {
+  explicit InterpretedSystem(const System& system)
+      : Sizes(system.sizes), lu_(system.lu), work_(states) {
     for (const model::Routine& routine : system.routines) {
       tapes_.emplace_back(system.graph, routine.results);
     }
@@ -31,10 +32,10 @@ class InterpretedSystem : public Sizes {
     run(kTimeDerivative, t, y, c, {}, out);
   }
   void factor(double shift, In jacobian, double* out) const {
-    run(kFactor, shift, {}, {}, jacobian, out);
+    sparse_factor(lu_.table(), shift, jacobian, out, work_.data());
   }
   void solve(In lu, In side, double* out) const {
-    tapes_[kSolve].run({nullptr, nullptr, nullptr, side, lu}, out);
+    sparse_solve(lu_.table(), lu, side, out, work_.data());
   }
   void read_switches(double t, In y, In c, In touch, double* out) const {
     run(kReadSwitches, t, y, c, touch, out);
@@ -56,6 +57,8 @@ class InterpretedSystem : public Sizes {
   }
 
   std::vector<model::Tape> tapes_;
+  model::SparseLu lu_;
+  mutable std::vector<double> work_;
 };
 
 struct Linearised {

@@ -13,6 +13,9 @@ namespace {
 // A step is searched for a change of a switch at this many even times.
 constexpr int kSwitchSamples = 8;
 
+// Switches that follow each other within this share of the time left count as chatter.
+constexpr double kLeastProgress = 1e-9;
+
 bool all_finite(const double* values, std::size_t count) {
   return std::all_of(values, values + count, [](double x) { return std::isfinite(x); });
 }
@@ -31,8 +34,9 @@ ReferenceSolver::ReferenceSolver(const Context& context, const System& system, M
       queues_(system_),
       equations_{rates, jacobian, y.size(), this} {
   if (y.empty() || is_fixed_step(method)) return;
-  stepper_.reset(gsl_odeiv2_step_alloc(
-      needs_jacobian(method) ? gsl_odeiv2_step_bsimp : gsl_odeiv2_step_rk8pd, y.size()));
+  explicit_.reset(gsl_odeiv2_step_alloc(gsl_odeiv2_step_rk8pd, y.size()));
+  if (needs_jacobian(method)) stiff_.reset(gsl_odeiv2_step_alloc(gsl_odeiv2_step_bsimp, y.size()));
+  stepper_ = needs_jacobian(method) ? stiff_.get() : explicit_.get();
   evolve_.reset(gsl_odeiv2_evolve_alloc(y.size()));
   if (!stepper_ || !evolve_) throw std::bad_alloc();
 }
@@ -66,7 +70,7 @@ void ReferenceSolver::start(double time, const double* given, u64 item) {
   t = time;
   status = kOk;
   h_ = 0;
-  steps_ = 0;
+  steps_ = chatter_ = 0;
   queues_.clear(control_.seed, item);
   system_.tolerance_scales(t, y.data(), c.data(), atol.data());
   for (std::size_t i = 0; i < y.size(); ++i) {
@@ -92,8 +96,8 @@ std::vector<double> ReferenceSolver::plain_step(double from, std::vector<double>
   const std::size_t n = y.size();
   std::vector<double> slope(n), end = start;
   if (stepper_) {
-    const int code = gsl_odeiv2_step_apply(stepper_.get(), from, h, end.data(), slope.data(),
-                                           nullptr, nullptr, &equations_);
+    const int code = gsl_odeiv2_step_apply(stepper_, from, h, end.data(), slope.data(), nullptr,
+                                           nullptr, &equations_);
     if (code != GSL_SUCCESS) end.assign(n, std::numeric_limits<double>::quiet_NaN());
     return end;
   }
@@ -112,11 +116,21 @@ void ReferenceSolver::adaptive_step(double limit) {
   if (h_ == 0) h_ = 1e-6 * (limit - t);
   h_ = std::min(h_, control_.max_step);
   std::fill(y.end() - system_.probes, y.end(), 0.0);
-  gsl_odeiv2_evolve_reset(evolve_.get());  // or it would reuse the slope from before a jump
-  const double from = t;
-  const int code = gsl_odeiv2_evolve_apply(evolve_.get(), errors_.get(), stepper_.get(),
-                                           &equations_, &t, limit, &h_, y.data());
-  if (code == GSL_SUCCESS && t > from) return;
+  // bsimp refuses to change a state by many times its size, so it cannot leave the near-zero that a
+  // located crossing ends on. The explicit method takes such steps.
+  const double from = t, proposed = h_;
+  const std::vector<double> start = y;
+  for (gsl_odeiv2_step* stepper : {stiff_.get(), explicit_.get()}) {
+    if (stepper == nullptr) continue;
+    stepper_ = stepper;
+    gsl_odeiv2_evolve_reset(evolve_.get());  // or it would reuse the slope from before a jump
+    const int code = gsl_odeiv2_evolve_apply(evolve_.get(), errors_.get(), stepper, &equations_, &t,
+                                             limit, &h_, y.data());
+    if (code == GSL_SUCCESS && t > from) return;
+    t = from;
+    h_ = proposed;
+    y = start;
+  }
   std::vector<double> slope(y.size());
   status = rates(t, y.data(), slope.data(), this) == GSL_SUCCESS ? kStepTooSmall : kNotFinite;
 }
@@ -161,7 +175,10 @@ void ReferenceSolver::step(double stop) {
   }
   if (status == kOk && !all_finite(y.data(), y.size())) status = kNotFinite;
   if (status != kOk) return;
+
   const bool crossed = system_.switches > 0 && cut_at_switch(from, start);
+  chatter_ = t - from < kLeastProgress * (stop - from) ? chatter_ + crossed : 0;
+  if (chatter_ >= kChatterLimit) status = kChattering;
   if (crossed || t >= queues_.next_due()) {
     settle(system_, queues_, true, crossed, t, y.data(), c.data(), status);
   }

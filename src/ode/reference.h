@@ -50,11 +50,13 @@ class ReferenceSolver {
   Control control_;
   EventQueues<InterpretedSystem> queues_;
   gsl_odeiv2_system equations_;
-  Owned<gsl_odeiv2_step> stepper_{nullptr, gsl_odeiv2_step_free};
+  Owned<gsl_odeiv2_step> stiff_{nullptr, gsl_odeiv2_step_free};
+  Owned<gsl_odeiv2_step> explicit_{nullptr, gsl_odeiv2_step_free};
+  gsl_odeiv2_step* stepper_ = nullptr;  // of the latest step; null for Euler and RK4
   Owned<gsl_odeiv2_evolve> evolve_{nullptr, gsl_odeiv2_evolve_free};
   Owned<gsl_odeiv2_control> errors_{nullptr, gsl_odeiv2_control_free};
   double h_ = 0;
-  int steps_ = 0;
+  int steps_ = 0, chatter_ = 0;
 };
 
 }  // namespace warpbio::ode

@@ -8,7 +8,6 @@
 
 #include "core/error.h"
 #include "model/hoist.h"
-#include "model/sparse_lu.h"
 #include "ode/tangent.h"
 
 namespace warpbio::ode {
@@ -48,8 +47,7 @@ std::vector<model::Routine> empty_routines() {
       {"observe", {t, y, c}},
       {"jacobian", {t, y, c}},
       {"time_derivative", {t, y, c}},
-      {"factor", {t, x}},
-      {"solve", {Source::factor, x}},
+
       {"read_switches", {t, y, c, x}},
       {"describe_events", {t, y, c}},
       {"apply_event", {t, y, c, x}}};
@@ -140,11 +138,9 @@ class Lowerer {
     for (const Id slope : partial_derivative(g_, results(kRates), g_.time())) {
       results(kTimeDerivative).push_back(or_else(slope, 0));
     }
-    model::SparseLu lu = sparse_lu(g_, sizes_.states, system_.jacobian);
+    system_.lu = plan_lu(sizes_.states, system_.jacobian);
     sizes_.nonzeros = count(system_.jacobian);
-    sizes_.factors = count(lu.factors);
-    results(kFactor) = std::move(lu.factors);
-    results(kSolve) = std::move(lu.solution);
+    sizes_.factors = count(system_.lu.column);
   }
 
   // The trace of J^2 is the sum of the squared eigenvalues, whatever the states' units. Its terms
@@ -262,10 +258,10 @@ double operations_per_step(const System& system, Method method) {
   const auto size = [&](int routine) {
     return static_cast<double>(system.graph.schedule(system.routines[routine].results).size());
   };
-  const double stage = size(kRates) + size(kSolve), n = system.sizes.states;
+  const double stage = size(kRates) + system.sizes.factors, n = system.sizes.states;
   if (is_fixed_step(method)) return (method == Method::euler ? 1 : 4) * stage;
   const double stages = method == Method::tsit5 ? 6 : method == Method::bulirsch_stoer ? 32 : 8;
-  return stages * (stage + 6 * n) + size(kJacobian) + size(kFactor) + 50;
+  return stages * (stage + 6 * n) + size(kJacobian) + system.lu.updates + 50;
 }
 
 }  // namespace warpbio::ode

@@ -7,6 +7,7 @@
 #include "model/derivative.h"
 #include "model/model.h"
 #include "model/routine.h"
+#include "model/sparse_lu.h"
 
 namespace warpbio::ode {
 
@@ -53,8 +54,7 @@ enum RoutineIndex {
   kObserve,
   kJacobian,
   kTimeDerivative,
-  kFactor,
-  kSolve,
+
   kReadSwitches,
   kDescribeEvents,
   kApplyEvent,
@@ -66,6 +66,7 @@ struct System {
   Sizes sizes;
   std::vector<model::Routine> routines;  // by RoutineIndex, then the extra ones
   std::vector<model::Entry> jacobian;    // the rows and columns of what kJacobian writes
+  model::SparseLu lu;
   model::InputNames names;
 };
 

@@ -8,7 +8,8 @@
 #ifndef WARPBIO_UNROLL
 #define WARPBIO_UNROLL
 #endif
-#define WARPBIO_EACH(i, size) WARPBIO_UNROLL for (int i = 0; i < static_cast<int>(size); ++i)
+// GCC ignores the pragma if the loop's condition holds a conversion.
+#define WARPBIO_EACH(i, size) WARPBIO_UNROLL for (int i = 0, i##_end = (size); i < i##_end; ++i)
 
 #ifdef __CUDACC__
 #define WARPBIO_OUTLINE __host__ __device__ __noinline__

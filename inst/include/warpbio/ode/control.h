@@ -15,6 +15,7 @@ enum Status : int {
   kEventCascade,
   kEventQueueFull,
   kTangentLost,
+  kChattering,
   kInterrupted,
 };
 

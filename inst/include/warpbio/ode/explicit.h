@@ -13,14 +13,19 @@ WARPBIO_INLINE void explicit_stage(Step<System>& s, double node, Weights... weig
   s.system.rates(s.t + static_cast<Scalar>(node) * s.h, s.argument, s.c, s.k(sizeof...(weights)));
 }
 
+// A fixed-step method also has move(), which is attempt() without slope1.
 template <class System>
 struct Euler : MethodBase<System> {
   using Real = typename System::Real;
   using MethodBase<System>::MethodBase;
   static constexpr bool kAdaptive = false;
 
-  WARPBIO_INLINE void attempt(Step<System>& s) const {
+  static WARPBIO_INLINE void move(Step<System>& s) {
     WARPBIO_EACH(i, s.system.states) s.y1[i] = s.y0[i] + s.h * s.slope0[i];
+  }
+
+  static WARPBIO_INLINE void attempt(Step<System>& s) {
+    move(s);
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
   }
 
@@ -35,13 +40,17 @@ struct Rk4 : MethodBase<System> {
   using MethodBase<System>::MethodBase;
   static constexpr bool kAdaptive = false;
 
-  WARPBIO_INLINE void attempt(Step<System>& s) const {
+  static WARPBIO_INLINE void move(Step<System>& s) {
     WARPBIO_EACH(i, s.system.states) s.k(0)[i] = s.slope0[i];
     stage(s, 1, s.h / 2);
     stage(s, 2, s.h / 2);
     stage(s, 3, s.h);
     const Real sixth = s.h * static_cast<ScalarOf<Real>>(1.0 / 6);
     WARPBIO_EACH(i, s.system.states) s.y1[i] = s.y0[i] + sixth * s.combine(i, 1, 2, 2, 1);
+  }
+
+  static WARPBIO_INLINE void attempt(Step<System>& s) {
+    move(s);
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
   }
 

@@ -62,7 +62,7 @@ class Integrator {
     method_ = Method<System>(control_);
     if (system_.events > 0) queues_.clear(control_.seed, item);
     h_ = carry_ = Real{};
-    steps_ = Count{};
+    steps_ = chatter_ = Count{};
     last_error_ = splat<Real>(1);
     stale_ = all_lanes<Real>();
     WARPBIO_EACH(i, system_.states) slope_[i] = Real{};
@@ -142,7 +142,12 @@ class Integrator {
     Mask crossed{};
     if (system_.switches > 0 || any(accepted && observer.next() < end)) {
       method_.densify(step);
-      if (system_.switches > 0) crossed = locate_switch(method_, step, accepted, end);
+      if (system_.switches > 0) {
+        crossed = locate_switch(method_, step, accepted, end);
+        const Mask futile = crossed && end - t < static_cast<Scalar>(kChatterShare) * step.h;
+        chatter_ = futile ? chatter_ + 1 : accepted ? Count{} : chatter_;
+        fail(chatter_ >= kChatterLimit, kChattering);
+      }
       for (Mask due; any(due = accepted && observer.next() < end);) {
         const Real theta = lanes::smaller((observer.next() - t) / step.h, splat<Real>(1));
         method_.interpolate(step, theta, work);
@@ -243,7 +248,7 @@ class Integrator {
   Real h_;      // 0 before the first step
   Real carry_;  // the true time less t
   Real last_error_;
-  Count steps_;
+  Count steps_, chatter_;
   Mask stale_;  // slope_ does not belong to t, y and c
   unsigned attempts_ = 0;
 };

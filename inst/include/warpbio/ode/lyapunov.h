@@ -113,7 +113,7 @@ template <template <class> class Method, class System, class Solver>
 WARPBIO_INLINE void grow_by_fixed_steps(const System& system, const Job& job, Solver& solver,
                                         Growth<System>& growth) {
   using Real = typename System::Real;
-  const Method<System> method(job.control);
+
   auto slope = make_array<Real>(system.states);
   Step<System> step(system, solver.c, solver.y, slope);
   const double h = job.control.step;
@@ -127,18 +127,16 @@ WARPBIO_INLINE void grow_by_fixed_steps(const System& system, const Job& job, So
     while (done < end && any(solver.ok())) {
       const int burst = end - done < job.renormalise_every ? end - done : job.renormalise_every;
       const Real origin = splat<Real>(job.start + done * h);
-      system.rates(origin, solver.y, solver.c, slope);
+
 #ifdef __CUDA_ARCH__
       constexpr int kStates = FixedSize<decltype(System::states)>::value;
 #pragma unroll(kStates <= 12 ? 16 : 1)
 #endif
       for (int k = 0; k < burst; ++k) {
         step.t = origin + static_cast<ScalarOf<Real>>(k) * step.h;
-        method.attempt(step);
-        WARPBIO_EACH(i, system.states) {
-          solver.y[i] = step.y1[i];
-          slope[i] = step.slope1[i];
-        }
+        system.rates(step.t, solver.y, solver.c, slope);
+        Method<System>::move(step);
+        WARPBIO_EACH(i, system.states) solver.y[i] = step.y1[i];
       }
       done += burst;
       growth.orthonormalise(all_lanes<Real>(), solver.y);

@@ -3,6 +3,7 @@
 //   (I / (gamma h) - J) k_j = f(t + node h, y + sum a_l k_l) + sum (c_l / h) k_l + h d df/dt.
 #pragma once
 
+#include <warpbio/ode/sparse.h>
 #include <warpbio/ode/step.h>
 
 namespace warpbio::ode {

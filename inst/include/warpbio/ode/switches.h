@@ -12,6 +12,11 @@ namespace warpbio::ode {
 // equal in floating point. `read_switches` is told how to treat that.
 enum Touch { kExact, kStayEqual, kPassThroughEqual };
 
+// Where the rates on both sides of a switch point at it, every step is cut as soon as it begins. A
+// set is given up after this many steps in a row that keep less than this share of their length.
+inline constexpr int kChatterLimit = 1000;
+inline constexpr double kChatterShare = 1e-6;
+
 // For each switch its present value, then for each a margin that falls to 0 as it nears a change.
 template <class System>
 class SwitchReading {
@@ -31,6 +36,13 @@ class SwitchReading {
       changed = changed || (now != held && (now == now || held == held));
     }
     return changed;
+  }
+
+  // Copies the margins of another reading in `lanes`.
+  WARPBIO_INLINE void take(Mask lanes, const SwitchReading& other) {
+    for (int k = 0; k < system_.switches; ++k) {
+      values_[system_.switches + k] = lanes ? other.margin(k) : margin(k);
+    }
   }
 
   WARPBIO_INLINE Real value(int k) const { return values_[k]; }
@@ -101,40 +113,70 @@ WARPBIO_INLINE auto first_dip(const System& system, const Reading& start, const 
   return first;
 }
 
+// The next time to try between a reading before a change and one after it: the first zero of the
+// margins' secants, pushed a little towards the middle so that both ends close in (as in the ITP
+// method of Oliveira and Takahashi). `span` is the bracket's first width.
+template <class System, class Reading, class Real>
+WARPBIO_INLINE Real guess_change(const System& system, const Reading& before, const Reading& after,
+                                 Real from, Real to, Real span) {
+  using Scalar = ScalarOf<Real>;
+  Real zero = splat<Real>(2);
+  for (int k = 0; k < system.switches; ++k) {
+    const Real a = before.margin(k), b = after.margin(k);
+    zero = a >= 0 && b <= 0 ? lanes::smaller(a / (a - b), zero) : zero;
+  }
+  const Real width = to - from,
+             spacing = lanes::fabs(to) * Scalar{kSingle<Real> ? 0x1p-23 : 0x1p-52};
+  const Real push = lanes::larger(width / (32 * span), spacing / width);
+  const Real half = splat<Real>(0.5);
+  const Real share =
+      zero < half ? lanes::smaller(zero + push, half) : lanes::larger(zero - push, half);
+  return from + width * (zero <= 1 ? share : half);
+}
+
 // Looks for a change in a step that has been densified. In the lanes that it returns, `end` and
 // `s.y1` have been moved back to the first floating-point time after the change.
 template <class System, class Method, class Real>
 WARPBIO_INLINE MaskOf<Real> locate_switch(const Method& method, Step<System>& s, MaskOf<Real> lanes,
                                           Real& end) {
   using Mask = MaskOf<Real>;
-  SwitchReading<System> first(s.system), inner(s.system), last(s.system);
+  constexpr int kMiddle = 0, kDip = 1, kMostProbes = 200;  // the limit is met only next to t = 0
+  SwitchReading<System> before(s.system), inner(s.system), after(s.system);
   auto y = make_array<Real>(s.system.states);
-  first.read(s.t, s.y0, s.c);
-  Mask found = lanes && last.read(end, s.y1, s.c);
+  before.read(s.t, s.y0, s.c);
+  Mask found = lanes && after.read(end, s.y1, s.c);
   const Real span = end - s.t;
-  Real before = s.t;
+  Real begin = s.t, dip{};
+  Mask bisect{};  // the last guess did not halve the bracket
 
-  // Probe 0 is the middle and probe 1 the dip; the rest bisect. The limit is met only next to t =
-  // 0.
-  for (int probe = 0; probe < 110; ++probe) {
-    Real time = before + (end - before) / 2;
-    Mask asked = probe == 0 ? lanes : found;
-    if (probe == 1) {
-      const Real dip = first_dip(s.system, first, inner, last);
+  for (int probe = 0; probe < kMostProbes; ++probe) {
+    const Real width = end - begin;
+    Real time = begin + width / 2;
+    Mask asked = probe == kMiddle ? lanes : found;
+    if (probe == kDip) {
       time = s.t + span * dip;
       asked = lanes && dip < 1;
+    } else if (probe > kDip) {
+      if (!any(found)) break;
+      const Real guess = guess_change(s.system, before, after, begin, end, span);
+      time = !bisect && guess > begin && guess < end ? guess : time;
     }
-    asked = asked && time > before && time < end;
-    if (probe > 0 && !any(asked)) {
-      if (probe == 1) continue;
+    asked = asked && time > begin && time < end;
+    if (probe > kMiddle && !any(asked)) {
+      if (probe == kDip) continue;
       break;
     }
     method.interpolate(s, lanes::smaller((time - s.t) / s.h, splat<Real>(1)), y);
     const Mask changed = inner.read(time, y, s.c) && asked;
+    if (probe == kMiddle) dip = first_dip(s.system, before, inner, after);
     WARPBIO_EACH(i, s.system.states) s.y1[i] = changed ? y[i] : s.y1[i];
     end = changed ? time : end;
+    after.take(changed, inner);
     found = found || changed;
-    if (probe > 1) before = asked && !changed ? time : before;
+    if (probe <= kDip) continue;
+    begin = asked && !changed ? time : begin;
+    before.take(asked && !changed, inner);
+    bisect = !bisect && 2 * (end - begin) > width;
   }
   return found;
 }

@@ -1,0 +1,144 @@
+# In x and y, on 0.1 to 0.9.
+function_calls <- c(
+  paste0(c(
+    "exp", "expm1", "log", "log1p", "log2", "log10", "sqrt", "sin", "cos", "tan", "asin", "acos",
+    "atan", "sinh", "cosh", "tanh", "asinh", "atanh", "gamma", "lgamma", "digamma", "trigamma",
+    "factorial", "lfactorial", "plogis", "qlogis", "pnorm", "dnorm", "sinpi", "cospi"
+  ), "(x)"),
+  paste0(c("abs", "sign", "floor", "ceiling", "trunc", "round"), "(7.3 * (x - y))"),
+  paste0(c("atan2", "pmin", "pmax", "beta", "lbeta"), "(x, y)"),
+  "acosh(1 + x)", "digamma(-x)", "x^y", "x^-3", "(-x)^5", "2^x", "x / y", "x %% y", "-x %/% y",
+  "log(x, base = y)", "round(x, 2)", "choose(5 + x, 2)", "pnorm(x, sd = y)", "dnorm(x, y, 2)",
+  "ifelse(x > y & !(y >= 0.5) | x == y, x, -y)", "xor(x < 0.5, y <= 0.5) + (x != y)", "tanpi(x / 3)"
+)
+
+function_model <- function() {
+  lines <- sprintf("f%d <- %s", seq_along(function_calls), function_calls)
+  ode_model(c("d/dt(x) <- 0", "d/dt(y) <- 0", lines), initial = c(x = 0, y = 0))
+}
+
+for (engine in c("interpreter", "compiled", "cuda")) {
+  test_that(paste("functions have R's values:", engine), {
+    sets <- withr::with_seed(1, data.frame(x = runif(37, 0.1, 0.9), y = runif(37, 0.1, 0.9)))
+    outputs <- paste0("f", seq_along(function_calls))
+    values <- on_engine(
+      engine, ode_sweep, function_model(), sets, 0,
+      outputs = outputs, method = "euler", step = 1
+    )$values
+    for (i in seq_along(outputs)) {
+      expected <- eval(str2lang(function_calls[i]), sets)
+      expect_close(values[1, i, ], expected, 1e-13, label = function_calls[i])
+    }
+  })
+}
+
+# Richardson's extrapolation of central differences, on R's own evaluation.
+difference_jacobian <- function(rates, point) {
+  at <- function(j, h) vapply(rates, eval, 0, as.list(replace(point, j, point[j] + h)))
+  slope <- function(j, h) (at(j, h) - at(j, -h)) / (2 * h)
+  vapply(seq_along(point), function(j) (4 * slope(j, 5e-6) - slope(j, 1e-5)) / 3, at(1, 0))
+}
+
+test_that("every function has the right derivative", {
+  point <- c(x = 0.37, y = 0.61)
+  for (text in c(function_calls, "erf(x)", "erfc(x)")) {
+    model <- ode_model(c(paste("d/dt(x) <-", text), "d/dt(y) <- x * y"), initial = point)
+    in_r <- sub("erfc(x)", "1 - erf(x)", text, fixed = TRUE)
+    in_r <- sub("erf(x)", "(2 * pnorm(x * sqrt(2)) - 1)", in_r, fixed = TRUE)
+    expected <- difference_jacobian(list(str2lang(in_r), quote(x * y)), point)
+    expect_close(ode_jacobian(model), expected, 1e-8, label = text)
+  }
+})
+
+random_expression <- function(depth) {
+  if (depth == 0) {
+    return(sample(list(quote(x), quote(y), quote(z), quote(p), round(runif(1, -2, 2), 1)), 1)[[1]])
+  }
+  forms <- expression(
+    a + b, a - b, a * b, -a, p * a * b / p^2, a / (1 + b^2), sin(a), exp(tanh(a)), log(2 + cos(a)),
+    (1 + a^2)^sin(b), sqrt(1 + a^2), max(a, b + 0.05), if (a > 0.03) b else a * b, atan(a)^3
+  )
+  operands <- list(a = random_expression(depth - 1), b = random_expression(sample(depth, 1) - 1))
+  do.call(substitute, list(sample(forms, 1)[[1]], operands))
+}
+
+test_that("Jacobians of random expressions match finite differences", {
+  withr::local_seed(20)
+  for (trial in 1:100) {
+    point <- c(x = runif(1, -1, 1), y = runif(1, -1, 1), z = runif(1, -1, 1))
+    rates <- replicate(3, random_expression(5), simplify = FALSE)
+    lines <- Map(function(x, rate) bquote(d / dt(.(as.name(x))) <- .(rate)), names(point), rates)
+    found <- ode_jacobian(ode_model(lines, c(p = 0.7), point))
+    rates <- lapply(rates, function(rate) do.call(substitute, list(rate, list(p = 0.7))))
+    expected <- difference_jacobian(rates, point)
+    expect_lt(max(abs(found - expected) / (1 + abs(expected))), 1e-7)
+    expect_equal(unname(attr(found, "rates")), vapply(rates, eval, 0, as.list(point)))
+  }
+})
+
+test_that("folding keeps infinities and NaN", {
+  model <- ode_model("d/dt(x) <- 0; a <- 0 * p; b <- p - p; c <- min(b, 1)", c(p = Inf), c(x = 0))
+  expect_identical(unname(unlist(ode_solve(model, 0, outputs = c("a", "b", "c"))[-1])), rep(NaN, 3))
+})
+
+test_that("generated code shares, folds and hoists", {
+  model <- ode_model(
+    c("d/dt(x) <- exp(k) * sin(x) * (2 + 3)", "d/dt(y) <- sin(x) / log(k)"),
+    c(k = 2), c(x = 1, y = 1)
+  )
+  code <- model_code(model, "cpu")
+  rates <- sub("(?s).*void rates(.*?)static.*", "\\1", code, perl = TRUE)
+  expect_identical(lengths(gregexpr("lanes::sin", rates)), 1L)
+  expect_false(grepl("exp|log| / |splat", rates))
+  expect_match(rates, "// rate of y")
+  expect_match(model_code(model, "cuda"), "__global__")
+  expect_output(print(code), "struct Generated")
+  expect_error(model_code(model, "fortran"), "`target`")
+})
+
+test_that("NVRTC compiles the test models, which needs no GPU", {
+  skip_on_cran()
+  skip_if_not(backend_info()$cuda_built, "built without CUDA")
+  sources <- list(
+    model_code(robertson_model(), "cuda"),
+    model_code(smooth_model(), "cuda", method = "bulirsch_stoer", precision = "single"),
+    model_code(eventful_model(), "cuda", method = "rk4"),
+    model_code(function_model(), "cuda", method = "euler", outputs = paste0("f", 1:58)),
+    model_code(rossler_model(), "cuda", method = "euler", exponents = 1, precision = "single"),
+    model_code(lorenz_model(), "cuda", method = "tsit5", exponents = 3)
+  )
+  settings <- warpbio:::compute_settings("cpu")
+  toolchain <- warpbio:::jit_toolchain()
+  compile <- function(code) warpbio:::cpp_nvrtc_compile(settings, code, 80, toolchain)
+  for (source in sources) expect_gt(compile(source), 1000)
+  expect_error(compile("not CUDA"), "NVRTC could not build", class = "warpbio_compile_error")
+})
+
+test_that("builds are cached by content, across processes if the user opts in", {
+  skip_without_compiler()
+  folder <- withr::local_tempfile(pattern = "a cache; 'quoted' ")
+  withr::local_options(warpbio.cache = folder, warpbio.backend = "cpu")
+  withr::local_envvar(MODEL_CACHE = folder)
+  decay <- function(k) ode_model("d/dt(x) <- -k * x / 1.234", c(k = k), c(x = 1))
+  before <- warpbio:::cpp_model_builds()
+  for (k in 1:2) ode_solve(decay(k), k, method = "euler", step = 0.1, compile = TRUE)
+  expect_identical(warpbio:::cpp_model_builds(), before + 1L)
+  expect_length(list.files(folder), 1)
+  printed <- run_in_new_process({
+    options(warpbio.cache = Sys.getenv("MODEL_CACHE"), warpbio.backend = "cpu")
+    model <- warpbio::ode_model("d/dt(x) <- -k * x / 1.234", c(k = 3), c(x = 1))
+    solution <- warpbio::ode_solve(model, 1, method = "euler", step = 1, compile = TRUE)
+    cat(warpbio:::cpp_model_builds(), "builds")
+  })
+  expect_identical(printed, "0 builds")
+})
+
+test_that("without a compiler the interpreter runs, unless compiling was asked for", {
+  model <- ode_model("d/dt(x) <- -k * x / 4.321", c(k = 4.321), c(x = 1))
+  sweep <- function(...) ode_sweep(model, data.frame(x = 1:100), 1, backend = "cpu", ...)
+  withr::local_options(warpbio.compiler = "no-such-compiler")
+  expect_close(sweep()$values, 1:100 * exp(-1), 1e-5)
+  expect_error(sweep(compile = TRUE), "No C\\+\\+ compiler", class = "warpbio_compile_error")
+  withr::local_options(warpbio.compiler = "false")
+  expect_error(sweep(compile = TRUE), "could not build", class = "warpbio_compile_error")
+})

@@ -1,0 +1,163 @@
+rate_grid <- parameter_grid(
+  k1 = c(0.004, 0.4), k2 = c(3e6, 3e8), k3 = c(1e3, 1e5),
+  n = c(7, 5, 3), type = "log"
+)
+
+for (engine in setdiff(names(ode_engines), "reference")) {
+  sweep <- function(...) on_engine(engine, ode_sweep, robertson_model(), ...)
+
+  test_that(paste("a sweep matches the reference:", engine), {
+    times <- c(0, 10^(-2:5))
+    result <- sweep(rate_grid, times, rtol = 1e-9, atol = 1e-14)
+    expected <- ode_sweep(
+      robertson_model(), rate_grid, times,
+      rtol = 1e-11, atol = 1e-16, backend = "reference"
+    )
+    expect_identical(dim(result$values), c(9L, 3L, 105L))
+    expect_identical(result$backend, ode_engines[[engine]]$backend)
+    expect_true(all(result$status == "ok"))
+    for (state in 1:3) expect_close(result$values[, state, ], expected$values[, state, ], 1e-7)
+  })
+
+  test_that(paste("a set's bits do not depend on its neighbours or the threads:", engine), {
+    sets <- as.data.frame(rate_grid)
+    times <- c(0, 1, 1e5)
+    whole <- sweep(rate_grid, times, threads = 1)$values
+    picked <- c(105:60, 3, 3)
+    expect_identical(sweep(sets[picked, ], times, threads = 2)$values, whole[, , picked])
+    withr::local_options(warpbio.gpu_memory = 8000)
+    expect_identical(sweep(rate_grid, times)$values, whole)
+  })
+
+  test_that(paste("summaries equal those of the full result:", engine), {
+    times <- 10^seq(-4, 2, length.out = 13)
+    full <- sweep(rate_grid, times, start = 0)$values
+    reduced <- sweep(rate_grid, times, start = 0, summary = c("max", "final", "mean", "min"))$values
+    expect_identical(reduced["final", , ], full[13, , ])
+    expect_identical(reduced["min", , ], apply(full, 2:3, min))
+    expect_identical(reduced["max", , ], apply(full, 2:3, max))
+    expect_equal(reduced["mean", , ], colMeans(full), tolerance = 1e-14)
+    final <- sweep(rate_grid, times, start = 0, summary = "final")$values
+    expect_identical(final[1, , ], full[13, , ])
+  })
+}
+
+for (engine in names(ode_engines)) {
+  test_that(paste("a set that fails costs only itself:", engine), {
+    sets <- data.frame(k1 = c(0.04, NA, 0.04, Inf, 0.04), k2 = c(3e7, 3e7, -3e7, 3e7, 3e7))
+    expect_warning(
+      result <- on_engine(engine, ode_sweep, robertson_model(), sets, c(0, 1e5), max_steps = 2e4),
+      "3 of 5 sets failed",
+      class = "warpbio_solver_warning"
+    )
+    expect_identical(result$status == "ok", c(TRUE, FALSE, FALSE, FALSE, TRUE))
+    expect_identical(as.character(result$status[c(2, 4)]), c("missing input", "not finite"))
+    expect_identical(as.vector(result$values[, , 2:4]), rep(NA_real_, 18))
+    expect_close(result$values[2, , 5], robertson_final, 1e-6)
+  })
+}
+
+for (backend in c("cpu", "cuda")) {
+  test_that(paste("single precision is as good as its tolerance:", backend), {
+    skip_unless_available(backend)
+    skip_without_compiler()
+    k <- seq(0.5, 2, length.out = 67)
+    result <- ode_sweep(smooth_model(), data.frame(k), 0:2, precision = "single", backend = backend)
+    expected <- vapply(k, smooth_solution, matrix(0, 3, 2), t = 0:2)
+    expect_close(result$values, expected, 1e-4)
+    expect_gt(max(abs(result$values - expected)), 1e-8)
+  })
+}
+
+test_that("every SIMD level gives the same answer", {
+  skip_on_cran()
+  solve <- function(engine) on_engine(engine, ode_sweep, robertson_model(), rate_grid, 1e5)$values
+  for (level in available_simd()) {
+    withr::local_options(warpbio.simd = level)
+    expect_close(solve("compiled"), solve("interpreter"), 1e-6, label = level)
+  }
+})
+
+test_that("sets larger than one batch stay in order: cuda", {
+  skip_unless_available("cuda")
+  sets <- parameter_grid(k = c(0.5, 2), n = 2^21 + 3)
+  result <- ode_sweep(smooth_model(), sets, 1, summary = "final", backend = "cuda")
+  expect_close(result$values[1, "x", ], 1 / (1 + as.data.frame(sets)$k), 1e-6)
+  expect_identical(warpbio:::cpp_cuda_usage()$live, 0)
+})
+
+test_that("start values follow each set's parameters unless they are given", {
+  model <- ode_model("d/dt(x) <- 0; d/dt(y) <- 0; y(0) <- x + 1", c(a = 1), c(x = 2 * a))
+  starts <- function(sets, ...) unname(ode_sweep(model, sets, 0, ...)$values[1, , ])
+  expect_identical(starts(data.frame(a = 1:2)), cbind(c(2, 3), c(4, 5)))
+  expect_identical(starts(data.frame(x = 7:8)), cbind(c(7, 8), c(8, 9)))
+  expect_identical(starts(data.frame(a = 1:2), initial = c(y = 0)), cbind(c(2, 0), c(4, 0)))
+})
+
+test_that("the long form has a row for each value", {
+  sets <- data.frame(c = c(4, 5), x = c(1, 2))
+  result <- ode_sweep(rossler_model(), sets, 0:2, outputs = c("z", "x"))
+  long <- as.data.frame(result)
+  expect_named(long, c("set", "c", "x", "time", "output", "value"))
+  chosen <- long[long$c == 5 & long$output == "x", ]
+  expect_equal(chosen$time, 0:2)
+  expect_identical(chosen$value, ode_solve(rossler_model(), 0:2, c(c = 5), c(x = 2))$x)
+  lowest <- as.data.frame(ode_sweep(rossler_model(), sets, 0:2, summary = "min"))
+  expect_identical(lowest$summary, rep("min", 6))
+  expect_identical(nrow(as.data.frame(ode_sweep(rossler_model(), sets[0, ], 0:2))), 0L)
+  expect_output(print(result), "2 sets.*z and x at 3 times.*2 \"ok\"")
+})
+
+test_that("bad sets are named", {
+  refused <- function(pattern, sets, ..., class = "warpbio_input_error") {
+    expect_error(ode_sweep(rossler_model(), sets, 0:1, ...), pattern, class = class)
+  }
+  refused("`sets` names `d`", data.frame(d = 1))
+  refused("`sets\\$a` must be a numeric vector", data.frame(a = factor(1)))
+  refused("names `a` twice", data.frame(a = 1, a = 2, check.names = FALSE))
+  refused("a data frame or a parameter_grid", 1:3)
+  refused("`summary`", data.frame(a = 1), summary = "median")
+  huge <- parameter_grid(a = 0:1, b = 0:1, n = 1e5)
+  refused("10,000,000,000 sets", huge, class = "warpbio_memory_error")
+  withr::local_options(warpbio.host_memory = 1e6)
+  refused("The result", parameter_grid(a = 0:1, n = 1e5), class = "warpbio_memory_error")
+})
+
+test_that("grids expand as expand.grid() does", {
+  axes <- list(a = c(3, 1, 2), b = 1:4 / 2, c = 7)
+  expect_equal(as.data.frame(parameter_grid(axes)), expand.grid(axes), ignore_attr = "out.attrs")
+  ranged <- as.data.frame(parameter_grid(a = c(0, 1), b = c(1, 100), n = c(2, 3), log = "b"))
+  expect_equal(ranged, data.frame(a = c(0, 1), b = rep(c(1, 10, 100), each = 2)))
+  huge <- parameter_grid(a = c(0, 1), b = c(0, 1), c = c(0, 1), n = 1e4 + 1)
+  expect_lt(object.size(huge), 1e6)
+  expect_equal(huge[nrow(huge) - 1, ], data.frame(a = 0.9999, b = 1, c = 1))
+  expect_output(print(huge), "1,000,300,030,001 sets")
+  expect_error(parameter_grid(a = c(0, 1), n = 3, type = "log"), "`a` must be positive")
+  expect_error(parameter_grid(a = 1:3, n = 3), "a range")
+  expect_error(parameter_grid(a = 0:1, type = "sobol"), "need `n`")
+  expect_error(parameter_grid(1:3), "must have a name")
+})
+
+test_that("Sobol points are stratified in every dimension", {
+  box <- stats::setNames(rep(list(0:1), 40), paste0("p", 1:40))
+  points <- as.data.frame(parameter_grid(box, n = 2^15 - 1, type = "sobol"))
+  for (column in points) expect_identical(sort(column), 1:(2^15 - 1) / 2^15)
+  expect_identical(points$p1[1:3], c(0.5, 0.75, 0.25))
+  cells <- table(floor(points$p1 * 128), floor(points$p2 * 256))
+  expect_identical(sum(cells == 1), 32767L) # a (0, 15, 2)-net, less its corner
+  far <- parameter_grid(box[1:2], n = 1e9, type = "sobol")
+  expect_identical(unlist(far[12345, ]), unlist(points[12345, 1:2]))
+  expect_error(parameter_grid(c(box, q = 1), n = 4, type = "sobol"), "at most 40")
+})
+
+for (engine in c("interpreter", "compiled", "cuda")) {
+  test_that(paste("a long call can be interrupted, and the next one works:", engine), {
+    skip_on_cran()
+    solve <- function(...) on_engine(engine, ode_sweep, robertson_model(), rate_grid, ...)
+    before <- solve(1)$values
+    setTimeLimit(elapsed = 0.3, transient = TRUE)
+    expect_error(solve(1, step = 1e-9), "time limit")
+    setTimeLimit()
+    expect_identical(solve(1)$values, before)
+  })
+}
