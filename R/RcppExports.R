@@ -5,6 +5,42 @@ cpp_beta <- function(settings, which, x, shape1, shape2, lower_tail, logged, war
     .Call(`_warpbio_cpp_beta`, settings, which, x, shape1, shape2, lower_tail, logged, warn)
 }
 
+cpp_pedigree_generations <- function(sire, dam) {
+    .Call(`_warpbio_cpp_pedigree_generations`, sire, dam)
+}
+
+cpp_pedigree_inbreeding <- function(settings, sire, dam) {
+    .Call(`_warpbio_cpp_pedigree_inbreeding`, settings, sire, dam)
+}
+
+cpp_pedigree_block <- function(settings, sire, dam, variance, rows, columns) {
+    .Call(`_warpbio_cpp_pedigree_block`, settings, sire, dam, variance, rows, columns)
+}
+
+cpp_tcrossprod <- function(settings, a, b) {
+    .Call(`_warpbio_cpp_tcrossprod`, settings, a, b)
+}
+
+cpp_transform_rows <- function(settings, x, s) {
+    .Call(`_warpbio_cpp_transform_rows`, settings, x, s)
+}
+
+cpp_gather <- function(settings, matrix, rows, columns, row_factors, column_factors) {
+    .Call(`_warpbio_cpp_gather`, settings, matrix, rows, columns, row_factors, column_factors)
+}
+
+cpp_hardy_weinberg <- function(settings, called, alleles, heterozygous) {
+    .Call(`_warpbio_cpp_hardy_weinberg`, settings, called, alleles, heterozygous)
+}
+
+cpp_compare_animals <- function(settings, panel, first, second) {
+    .Call(`_warpbio_cpp_compare_animals`, settings, panel, first, second)
+}
+
+cpp_find_duplicates <- function(settings, panel, tolerance, least_shared) {
+    .Call(`_warpbio_cpp_find_duplicates`, settings, panel, tolerance, least_shared)
+}
+
 cpp_read_panel <- function(settings, path, format, ploidy, coding, missing, dosages) {
     .Call(`_warpbio_cpp_read_panel`, settings, path, format, ploidy, coding, missing, dosages)
 }
@@ -37,6 +73,10 @@ cpp_sum_by_animal <- function(settings, panel, coefficients) {
     .Call(`_warpbio_cpp_sum_by_animal`, settings, panel, coefficients)
 }
 
+cpp_sum_by_snp <- function(settings, panel, coefficients, factors) {
+    .Call(`_warpbio_cpp_sum_by_snp`, settings, panel, coefficients, factors)
+}
+
 cpp_multiply <- function(settings, rows, columns, spec) {
     .Call(`_warpbio_cpp_multiply`, settings, rows, columns, spec)
 }
@@ -45,8 +85,8 @@ cpp_invert <- function(settings, matrix, name, ridge) {
     .Call(`_warpbio_cpp_invert`, settings, matrix, name, ridge)
 }
 
-cpp_check_symmetric <- function(settings, matrix, name) {
-    .Call(`_warpbio_cpp_check_symmetric`, settings, matrix, name)
+cpp_survey <- function(settings, matrix, name) {
+    .Call(`_warpbio_cpp_survey`, settings, matrix, name)
 }
 
 cpp_find_twins <- function(settings, matrix, tolerance) {
@@ -55,6 +95,10 @@ cpp_find_twins <- function(settings, matrix, tolerance) {
 
 cpp_write_matrix <- function(settings, path, format, matrix, ids) {
     .Call(`_warpbio_cpp_write_matrix`, settings, path, format, matrix, ids)
+}
+
+cpp_write_sparse <- function(settings, path, starts, indices, values) {
+    .Call(`_warpbio_cpp_write_sparse`, settings, path, starts, indices, values)
 }
 
 cpp_holds_triplets <- function(settings, path) {

@@ -12,7 +12,8 @@
 #' the format from the name and the content, and also reads PLINK's .rel with its .rel.id. It
 #' numbers the animals of triplets that have no file of IDs.
 #'
-#' @param G A symmetric matrix with IDs as dimnames, such as one from [grm()] or [grm_inverse()].
+#' @param G A symmetric matrix with IDs as dimnames, dense or sparse, such as one from [grm()],
+#'   [grm_inverse()] or [single_step_inverse()].
 #' @param path The file. For GCTA's format, the .grm.bin file or the prefix of the three.
 #' @param format See the table. By default `.csv` means CSV, `.grm`, `.giv` and `.sgiv` mean
 #'   ASReml, and `.grm.bin` or no extension means GCTA.
@@ -32,17 +33,24 @@ write_grm <- function(G, path, format = NULL, genotypes = NULL) {
   check_string(path)
   if (is.null(format)) format <- format_from_name(path)
   check_choice(format, c("gcta", "plink", "blupf90", "asreml", "csv"))
-  G <- square_matrix(G)
+  sparse <- inherits(G, "sparseMatrix") && format %in% c("blupf90", "asreml")
+  G <- if (sparse) symmetric_sparse(G) else square_matrix(G)
   ids <- enc2utf8(check_ids(matrix_ids(G), "The IDs of `G`"))
   unfit <- grep("[[:cntrl:]]|^ | $", ids)
   if (length(unfit) > 0) stop_input("G", "named without line breaks or outer blanks", ids[unfit[1]])
-  cpp_check_symmetric(settings, G, "G")
+  if (!sparse) cpp_survey(settings, G, "G")
   if (format %in% c("gcta", "plink")) {
     return(write_gcta(G, ids, sub("[.]grm[.]bin$", "", path), genotypes, settings))
   }
   id_file <- paste0(path, c(blupf90 = "_XrefID", asreml = ".id"))
   write_atomically(c(path, id_file[format == c("blupf90", "asreml")]), function(files) {
-    cpp_write_matrix(settings, files[1], format, G, ids)
+    if (sparse) {
+      # A compressed column of one triangle is a row of the other.
+      part <- if (format == "asreml") Matrix::triu(G) else Matrix::tril(G)
+      cpp_write_sparse(settings, files[1], part@p, part@i, part@x)
+    } else {
+      cpp_write_matrix(settings, files[1], format, G, ids)
+    }
     if (format == "blupf90") write_utf8(paste(seq_along(ids), ids), files[2])
     if (format == "asreml") write_utf8(ids, files[2])
   })
@@ -72,8 +80,7 @@ write_utf8 <- function(lines, path) {
 }
 
 write_gcta <- function(G, ids, prefix, genotypes, settings) {
-  model <- attr(G, "model")
-  if (!inherits(model, "grm_model")) model <- NULL
+  model <- model_of(G)
   families <- if (length(model$families) == length(ids)) model$families else ids
   counts <- if (!is.null(genotypes)) {
     shared_calls(genotypes_argument(genotypes)[ids, ], model)
@@ -126,7 +133,7 @@ read_grm <- function(path) {
   if (length(result) == 0) stop_file(path, "it holds no matrix.")
   if (layout == "square") {
     withCallingHandlers(
-      cpp_check_symmetric(settings, result, "G"),
+      cpp_survey(settings, result, "G"),
       warpbio_input_error = function(e) stop_file(path, conditionMessage(e))
     )
   } else {

@@ -35,6 +35,22 @@ sum_by_animal <- function(x, constant = 0, slope = 0, square = 0,
   cpp_sum_by_animal(settings, panel_of(x), rbind(constant, slope, square + numeric(ncol(x))))
 }
 
+count_other_allele <- function(x, snps) {
+  if (length(snps) == 0) {
+    return(x)
+  }
+  flipped <- as_genotypes(x$ploidy - as.matrix(x[, snps]), x$ploidy)
+  x <- as_storage_of(x, flipped)
+  x$calls[, snps] <- as_storage_of(flipped, x)$calls
+  x
+}
+
+# `x` as dosages if `other` holds dosages, since a product needs both sides stored alike.
+as_storage_of <- function(x, other) {
+  if (has_dosages(other) && !has_dosages(x)) x$calls <- as.matrix(x) + 0
+  x
+}
+
 #' Genotypes from a matrix
 #'
 #' A `genotypes` object holds hard calls in two bits each, or dosages as doubles, with a table of

@@ -25,56 +25,37 @@
 #' @export
 grm_inverse <- function(G, ridge = 0, backend = NULL, threads = NULL) {
   settings <- compute_settings(backend, threads)
-  invert_matrix(square_matrix(G), check_number(ridge, 0), settings)
+  inverse <- invert_matrix(square_matrix(G), check_number(ridge, 0), settings)
+  attr(inverse, "squares") <- NULL
+  inverse
 }
 
-# A square matrix of doubles whose row and column names, if it has both, agree.
-square_matrix <- function(x, arg = deparse(substitute(x))) {
-  force(arg)
-  if (is.data.frame(x) || inherits(x, "Matrix")) x <- as.matrix(x)
-  if (!is.matrix(x) || !is.numeric(x) || nrow(x) != ncol(x) || nrow(x) == 0) {
-    stop_input(arg, "a square numeric matrix", x)
-  }
-  differ <- which(rownames(x) != colnames(x))
-  if (length(differ) > 0) {
-    abort(
-      "input", "The rows and columns of `", arg, "` must be the same animals, but row ", differ[1],
-      " is ", quoted(rownames(x)[differ[1]]), " and column ", differ[1], " is ",
-      quoted(colnames(x)[differ[1]]), "."
-    )
-  }
-  if (!is.double(x)) storage.mode(x) <- "double"
-  x
-}
-
-matrix_ids <- function(x) {
-  for (ids in dimnames(x)) {
-    if (!is.null(ids)) {
-      return(ids)
-    }
-  }
-  as.character(seq_len(nrow(x)))
-}
-
+# Also leaves the sum of the squares of the inverse, which REML needs, as an attribute.
 invert_matrix <- function(x, ridge, settings, name = "G") {
   inverse <- cpp_invert(settings, x, name, ridge)
   run <- attr(inverse, "inversion")
-  norm <- max(run$norms) + ridge
-  condition <- if (run$failed_pivot > 0) Inf else norm * max(run$inverse_norms)
-  sums <- run$sums + ridge
+  attr(inverse, "inversion") <- NULL
+  dimnames(inverse) <- dimnames(x)
+  attr(inverse, "log_determinant") <- run$log_determinant
+  attr(inverse, "condition") <- check_condition(x, name, ridge, run, settings)
+  attr(inverse, "ridge") <- ridge
+  attr(inverse, "backend") <- run$backend
+  attr(inverse, "squares") <- sum(run$inverse_sums$squares)
+  inverse
+}
+
+# The condition number, from the column sums of a matrix and its inverse; an error if singular.
+check_condition <- function(x, name, ridge, run, settings) {
+  norm <- max(run$sums$absolute) + ridge
+  condition <- if (run$failed_pivot > 0) Inf else norm * max(run$inverse_sums$absolute)
+  sums <- run$sums$plain + ridge
   # Row sums that are tiny, and not clearly above zero, are rounding; that of a .grm.bin file too.
   centred <- length(sums) > 1 && max(abs(sums)) <= 1e-5 * norm &&
     mean(sums) <= max(stats::sd(sums), 1e-12 * norm)
   if (centred || !isTRUE(condition < 1 / (max(nrow(x), 100) * .Machine$double.eps))) {
     stop_singular(x, name, ridge, run$failed_pivot, condition, centred, settings)
   }
-  attr(inverse, "inversion") <- NULL
-  dimnames(inverse) <- dimnames(x)
-  attr(inverse, "log_determinant") <- run$log_determinant
-  attr(inverse, "condition") <- condition
-  attr(inverse, "ridge") <- ridge
-  attr(inverse, "backend") <- run$backend
-  inverse
+  condition
 }
 
 stop_singular <- function(x, name, ridge, failed_pivot, condition, centred, settings) {
@@ -107,15 +88,14 @@ stop_singular <- function(x, name, ridge, failed_pivot, condition, centred, sett
     if (failed_pivot > 0) " or not positive definite",
     if (failed_pivot == 0) sprintf(" (its condition number is %.1e)", condition), ".\n",
     paste0("* ", causes, "\n", collapse = ""),
-    if (ridge > 0) "Use a larger `ridge`" else "To invert it anyway, set a `ridge` such as 0.01",
-    ", or blend it with the pedigree's relationships.",
+    if (ridge > 0) "Use a larger `ridge`" else "To invert it anyway, add a `ridge` such as 0.01",
+    " to its diagonal, or blend it with the pedigree's relationships by grm_blend().",
     data = list(duplicates = twins)
   )
 }
 
 causes_in_genotypes <- function(x, ids) {
-  model <- attr(x, "model")
-  if (!inherits(model, "grm_model")) model <- NULL
+  model <- model_of(x)
   snps <- sum(model$reason == 0)
   diagonal <- diag(x, names = FALSE)
   empty <- ids[abs(diagonal) <= 1e-12 * max(diagonal)]

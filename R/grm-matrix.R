@@ -41,16 +41,10 @@
 grm <- function(x, method = "vanraden", missing = "mean", freq = NULL, weights = NULL, min_maf = 0,
                 ..., backend = NULL, threads = NULL) {
   settings <- compute_settings(backend, threads)
-  check_choice(method, c("vanraden", "standardized", "yang", "dominance"))
-  check_choice(missing, c("mean", "pairwise"))
-  check_number(min_maf, 0, 0.5)
   x <- genotypes_argument(x, ..., threads = threads)
   counts <- count_alleles(x, settings)
   model <- grm_model(x, counts, method, missing, freq, weights, min_maf)
-  spec <- product_spec(model, missing_share(x, counts))
-  if (method == "yang") spec$diagonal <- yang_diagonal(x, spec, settings)
-  result <- cpp_multiply(settings, panel_of(x), NULL, spec)
-  dimnames(result) <- list(rownames(x), rownames(x))
+  result <- relate(model, x, NULL, missing_share(x, counts), settings)
   attr(result, "dropped") <- dropped_snps(model)
   attr(result, "model") <- model
   result
@@ -62,6 +56,7 @@ genotypes_argument <- function(x, ..., threads = NULL) {
     before <- options(warpbio.threads = threads)
     on.exit(options(before))
   }
+  if (inherits(x, "genotype_qc")) x <- x$genotypes
   is_path <- is.character(x) && !is.matrix(x)
   reader <- if (is_path) read_genotypes else as_genotypes
   if (sum(nzchar(...names())) < ...length()) abort("input", "Further arguments need names.")
@@ -76,14 +71,27 @@ genotypes_argument <- function(x, ..., threads = NULL) {
   genotypes
 }
 
-missing_share <- function(x, counts) sum(nrow(x) - counts$called) / prod(dim(x))
+missing_share <- function(x, counts = count_alleles(x)) sum(nrow(x) - counts$called) / prod(dim(x))
+
+# The relationships under `model` of the animals of `rows` with those of `columns`, or with each
+# other if that is NULL. `share` of the calls are missing, at most.
+relate <- function(model, rows, columns, share, settings, factor = 1) {
+  spec <- product_spec(model, share)
+  if (is.null(columns) && model$method == "yang") {
+    spec$diagonal <- factor * self_relationships(model, rows, share, settings)
+  }
+  spec$scale <- factor * spec$scale
+  result <- cpp_multiply(settings, panel_of(rows), if (!is.null(columns)) panel_of(columns), spec)
+  dimnames(result) <- list(rownames(rows), rownames(if (is.null(columns)) rows else columns))
+  result
+}
 
 # The form in which cpp_multiply() takes a model.
 product_spec <- function(model, missing_share) {
   pairwise <- model$missing == "pairwise" && missing_share > 0
   list(
     score = if (model$method == "dominance") "dominance" else "additive",
-    centre = replace(model$ploidy * model$freq, is.na(model$freq), 0),
+    centre = snp_centres(model),
     weight = model$weights,
     scale = model$scale * if (pairwise) sum(model$counted) else 1,
     missing_share = missing_share,
@@ -92,9 +100,19 @@ product_spec <- function(model, missing_share) {
   )
 }
 
-yang_diagonal <- function(x, spec, settings) {
-  w <- spec$weight
-  sums <- sum_by_animal(x, w * spec$centre^2 / 2, -w * (1 + spec$centre), w, settings)
+# The diagonal of G alone.
+self_relationships <- function(model, x, share, settings) {
+  spec <- product_spec(model, share)
+  score <- function(count) colSums(score_coefficients(model) * count^(0:2))^2
+  terms <- if (model$method == "yang") {
+    list(spec$centre^2 / 2, -1 - spec$centre, 1)
+  } else {
+    # The quadratic through the three squared scores, which for the additive one is its square.
+    square <- (score(0) + score(2)) / 2 - score(1)
+    list(score(0), score(1) - score(0) - square, square)
+  }
+  terms <- lapply(terms, `*`, spec$weight)
+  sums <- sum_by_animal(x, terms[[1]], terms[[2]], terms[[3]], settings)
   called <- if (is.null(spec$counted)) 1 else sum_by_animal(x, spec$counted, settings = settings)
-  1 + spec$scale * sums / pmax(called, 1)
+  (model$method == "yang") + spec$scale * sums / pmax(called, 1)
 }

@@ -5,6 +5,9 @@ grm_model_format <- 1L
 drop_reasons <- c("no calls", "no frequency", "monomorphic", "below min_maf", "zero weight")
 
 grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
+  check_choice(method, c("vanraden", "standardized", "yang", "dominance"))
+  check_choice(missing, c("mean", "pairwise"))
+  check_number(min_maf, 0, 0.5)
   check_method_applies(x, method)
   observed <- counts$alleles / (x$ploidy * counts$called)
   supplied <- !is.null(freq)
@@ -52,6 +55,11 @@ grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
   )
 }
 
+# The model for other functions' `...`, with the defaults of grm().
+mean_model <- function(x, counts, method = "vanraden", freq = NULL, weights = NULL, min_maf = 0) {
+  grm_model(x, counts, method, "mean", freq, weights, min_maf)
+}
+
 check_method_applies <- function(x, method) {
   if (method %in% c("yang", "dominance") && x$ploidy != 2) {
     abort("input", "The method ", quoted(method), " is for diploids, not ploidy ", x$ploidy, ".")
@@ -83,6 +91,44 @@ per_snp <- function(values, x, max = Inf, allow_na = FALSE, arg = deparse(substi
     stop_input(arg, paste("one number or one for each of the", counted(ncol(x), "SNP")), values)
   }
   rep_len(as.numeric(values), length(snps))
+}
+
+snp_centres <- function(model) replace(model$ploidy * model$freq, is.na(model$freq), 0)
+
+# Each SNP's score as a quadratic in the count: rows for the constant, the slope and the square.
+score_coefficients <- function(model) {
+  centre <- snp_centres(model)
+  if (model$method == "dominance") rbind(-centre^2 / 2, 1 + centre, -1) else rbind(-centre, 1, 0)
+}
+
+# Genotypes at the model's SNPs, in its order and counting its alleles.
+model_genotypes <- function(x, model, arg = deparse(substitute(x))) {
+  force(arg)
+  x <- genotypes_argument(x, ploidy = model$ploidy)
+  if (!identical(colnames(x), model$snps)) {
+    check_ids(model$snps, "To be matched by name, the SNPs' names")
+    absent <- setdiff(model$snps, colnames(x))
+    if (length(absent) > 0) {
+      abort(
+        "input", "`", arg, "` lacks ", counted(length(absent), "SNP"), ": ",
+        enumerate(quoted(absent)), "."
+      )
+    }
+    x <- x[, model$snps]
+  }
+  check_method_applies(x, model$method)
+  # A file that has seen only one allele of a SNP leaves the other blank, or 0.
+  named <- function(alleles) replace(alleles, alleles %in% c("", "0", "."), NA)
+  same <- named(x$snps$counted) == named(model$counted_allele)
+  swapped <- named(x$snps$other) == named(model$counted_allele)
+  foreign <- which(!same & !swapped)
+  if (length(foreign) > 0) {
+    abort(
+      "input", "`", arg, "` has other alleles than G at ", counted(length(foreign), "SNP"), ": ",
+      enumerate(quoted(model$snps[foreign])), ". Was it typed on the other strand?"
+    )
+  }
+  count_other_allele(x, union(which(swapped), which(!same)))
 }
 
 dropped_snps <- function(model) {

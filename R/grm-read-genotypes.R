@@ -103,10 +103,13 @@ read_snp_map <- function(path, layouts) {
   snps
 }
 
+read_fam <- function(path) {
+  columns <- c("family", "id", "sire", "dam", "sex")
+  read_words(path, list(c(columns, "phenotype"), columns))
+}
+
 read_bed_files <- function(path, settings) {
-  animals <- read_words(sibling(path, "fam"), list(
-    c("family", "id", "sire", "dam", "sex", "phenotype"), c("family", "id", "sire", "dam", "sex")
-  ))
+  animals <- read_fam(sibling(path, "fam"))
   snps <- read_snp_map(sibling(path, "bim"), list(
     c("chromosome", "id", "cm", "position", "counted", "other"),
     c("chromosome", "id", "position", "counted", "other")

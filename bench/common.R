@@ -32,3 +32,9 @@ run_cases <- function(cases) {
     if (startsWith(name, "gpu") && !info$cuda) cat(name, "skipped: no GPU\n") else cases[[name]]()
   }
 }
+
+# The most memory that this process has held, in bytes, since it started or was last reset.
+peak_memory <- function(reset = FALSE) {
+  if (reset) writeLines("5", "/proc/self/clear_refs")
+  1024 * as.numeric(gsub("\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE)))
+}

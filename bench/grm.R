@@ -48,16 +48,12 @@ inverse_error <- function(inverse, G) {
   max(abs(inverse %*% (G %*% probe + 0.01 * probe) - probe))
 }
 
-peak_memory <- function() {
-  1024 * as.numeric(gsub("\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE)))
-}
-
 run_cases(list(
   # First, so that the peak is its own.
   gpu_large = function() {
     panel <- simulate_panel(50000, 51200, 0.01)
     gc()
-    writeLines("5", "/proc/self/clear_refs")
+    peak_memory(reset = TRUE)
     seconds <- system.time(G <- grm(panel, backend = "cuda"))[["elapsed"]]
     report("GPU, 50,000 x 51,200, 1% missing, CUDA's start included", seconds)
     beyond <- (peak_memory() - 8 * length(G) - length(panel$calls)) / 1e9

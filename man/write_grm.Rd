@@ -10,7 +10,8 @@ write_grm(G, path, format = NULL, genotypes = NULL)
 read_grm(path)
 }
 \arguments{
-\item{G}{A symmetric matrix with IDs as dimnames, such as one from \code{\link[=grm]{grm()}} or \code{\link[=grm_inverse]{grm_inverse()}}.}
+\item{G}{A symmetric matrix with IDs as dimnames, dense or sparse, such as one from \code{\link[=grm]{grm()}},
+\code{\link[=grm_inverse]{grm_inverse()}} or \code{\link[=single_step_inverse]{single_step_inverse()}}.}
 
 \item{path}{The file. For GCTA's format, the .grm.bin file or the prefix of the three.}
 

@@ -27,6 +27,122 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_pedigree_generations
+SEXP cpp_pedigree_generations(SEXP sire, SEXP dam);
+RcppExport SEXP _warpbio_cpp_pedigree_generations(SEXP sireSEXP, SEXP damSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_generations(sire, dam));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pedigree_inbreeding
+SEXP cpp_pedigree_inbreeding(SEXP settings, SEXP sire, SEXP dam);
+RcppExport SEXP _warpbio_cpp_pedigree_inbreeding(SEXP settingsSEXP, SEXP sireSEXP, SEXP damSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_inbreeding(settings, sire, dam));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pedigree_block
+SEXP cpp_pedigree_block(SEXP settings, SEXP sire, SEXP dam, SEXP variance, std::vector<int> rows, std::vector<int> columns);
+RcppExport SEXP _warpbio_cpp_pedigree_block(SEXP settingsSEXP, SEXP sireSEXP, SEXP damSEXP, SEXP varianceSEXP, SEXP rowsSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type variance(varianceSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_block(settings, sire, dam, variance, rows, columns));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_tcrossprod
+SEXP cpp_tcrossprod(SEXP settings, SEXP a, SEXP b);
+RcppExport SEXP _warpbio_cpp_tcrossprod(SEXP settingsSEXP, SEXP aSEXP, SEXP bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type a(aSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type b(bSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tcrossprod(settings, a, b));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_transform_rows
+SEXP cpp_transform_rows(SEXP settings, SEXP x, SEXP s);
+RcppExport SEXP _warpbio_cpp_transform_rows(SEXP settingsSEXP, SEXP xSEXP, SEXP sSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type s(sSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_transform_rows(settings, x, s));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_gather
+SEXP cpp_gather(SEXP settings, SEXP matrix, SEXP rows, SEXP columns, SEXP row_factors, SEXP column_factors);
+RcppExport SEXP _warpbio_cpp_gather(SEXP settingsSEXP, SEXP matrixSEXP, SEXP rowsSEXP, SEXP columnsSEXP, SEXP row_factorsSEXP, SEXP column_factorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type row_factors(row_factorsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type column_factors(column_factorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_gather(settings, matrix, rows, columns, row_factors, column_factors));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_hardy_weinberg
+SEXP cpp_hardy_weinberg(SEXP settings, std::vector<double> called, std::vector<double> alleles, std::vector<double> heterozygous);
+RcppExport SEXP _warpbio_cpp_hardy_weinberg(SEXP settingsSEXP, SEXP calledSEXP, SEXP allelesSEXP, SEXP heterozygousSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type called(calledSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type alleles(allelesSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type heterozygous(heterozygousSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_hardy_weinberg(settings, called, alleles, heterozygous));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_compare_animals
+SEXP cpp_compare_animals(SEXP settings, SEXP panel, SEXP first, SEXP second);
+RcppExport SEXP _warpbio_cpp_compare_animals(SEXP settingsSEXP, SEXP panelSEXP, SEXP firstSEXP, SEXP secondSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type second(secondSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_compare_animals(settings, panel, first, second));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_find_duplicates
+SEXP cpp_find_duplicates(SEXP settings, SEXP panel, double tolerance, int least_shared);
+RcppExport SEXP _warpbio_cpp_find_duplicates(SEXP settingsSEXP, SEXP panelSEXP, SEXP toleranceSEXP, SEXP least_sharedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    Rcpp::traits::input_parameter< int >::type least_shared(least_sharedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_find_duplicates(settings, panel, tolerance, least_shared));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_read_panel
 SEXP cpp_read_panel(SEXP settings, std::string path, std::string format, int ploidy, std::string coding, std::vector<std::string> missing, bool dosages);
 RcppExport SEXP _warpbio_cpp_read_panel(SEXP settingsSEXP, SEXP pathSEXP, SEXP formatSEXP, SEXP ploidySEXP, SEXP codingSEXP, SEXP missingSEXP, SEXP dosagesSEXP) {
@@ -127,6 +243,19 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_sum_by_snp
+SEXP cpp_sum_by_snp(SEXP settings, SEXP panel, SEXP coefficients, SEXP factors);
+RcppExport SEXP _warpbio_cpp_sum_by_snp(SEXP settingsSEXP, SEXP panelSEXP, SEXP coefficientsSEXP, SEXP factorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type coefficients(coefficientsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type factors(factorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sum_by_snp(settings, panel, coefficients, factors));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_multiply
 SEXP cpp_multiply(SEXP settings, SEXP rows, SEXP columns, Rcpp::List spec);
 RcppExport SEXP _warpbio_cpp_multiply(SEXP settingsSEXP, SEXP rowsSEXP, SEXP columnsSEXP, SEXP specSEXP) {
@@ -153,15 +282,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_check_symmetric
-SEXP cpp_check_symmetric(SEXP settings, SEXP matrix, std::string name);
-RcppExport SEXP _warpbio_cpp_check_symmetric(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP) {
+// cpp_survey
+SEXP cpp_survey(SEXP settings, SEXP matrix, std::string name);
+RcppExport SEXP _warpbio_cpp_survey(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
     Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_check_symmetric(settings, matrix, name));
+    rcpp_result_gen = Rcpp::wrap(cpp_survey(settings, matrix, name));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -188,6 +317,20 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
     Rcpp::traits::input_parameter< std::vector<std::string> >::type ids(idsSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_write_matrix(settings, path, format, matrix, ids));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_write_sparse
+SEXP cpp_write_sparse(SEXP settings, std::string path, Rcpp::IntegerVector starts, Rcpp::IntegerVector indices, Rcpp::NumericVector values);
+RcppExport SEXP _warpbio_cpp_write_sparse(SEXP settingsSEXP, SEXP pathSEXP, SEXP startsSEXP, SEXP indicesSEXP, SEXP valuesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type starts(startsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type indices(indicesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type values(valuesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_write_sparse(settings, path, starts, indices, values));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -489,6 +632,15 @@ END_RCPP
 
 static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_beta", (DL_FUNC) &_warpbio_cpp_beta, 8},
+    {"_warpbio_cpp_pedigree_generations", (DL_FUNC) &_warpbio_cpp_pedigree_generations, 2},
+    {"_warpbio_cpp_pedigree_inbreeding", (DL_FUNC) &_warpbio_cpp_pedigree_inbreeding, 3},
+    {"_warpbio_cpp_pedigree_block", (DL_FUNC) &_warpbio_cpp_pedigree_block, 6},
+    {"_warpbio_cpp_tcrossprod", (DL_FUNC) &_warpbio_cpp_tcrossprod, 3},
+    {"_warpbio_cpp_transform_rows", (DL_FUNC) &_warpbio_cpp_transform_rows, 3},
+    {"_warpbio_cpp_gather", (DL_FUNC) &_warpbio_cpp_gather, 6},
+    {"_warpbio_cpp_hardy_weinberg", (DL_FUNC) &_warpbio_cpp_hardy_weinberg, 4},
+    {"_warpbio_cpp_compare_animals", (DL_FUNC) &_warpbio_cpp_compare_animals, 4},
+    {"_warpbio_cpp_find_duplicates", (DL_FUNC) &_warpbio_cpp_find_duplicates, 4},
     {"_warpbio_cpp_read_panel", (DL_FUNC) &_warpbio_cpp_read_panel, 7},
     {"_warpbio_cpp_read_ped", (DL_FUNC) &_warpbio_cpp_read_ped, 3},
     {"_warpbio_cpp_read_bed", (DL_FUNC) &_warpbio_cpp_read_bed, 4},
@@ -497,11 +649,13 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_select_calls", (DL_FUNC) &_warpbio_cpp_select_calls, 4},
     {"_warpbio_cpp_count_alleles", (DL_FUNC) &_warpbio_cpp_count_alleles, 2},
     {"_warpbio_cpp_sum_by_animal", (DL_FUNC) &_warpbio_cpp_sum_by_animal, 3},
+    {"_warpbio_cpp_sum_by_snp", (DL_FUNC) &_warpbio_cpp_sum_by_snp, 4},
     {"_warpbio_cpp_multiply", (DL_FUNC) &_warpbio_cpp_multiply, 4},
     {"_warpbio_cpp_invert", (DL_FUNC) &_warpbio_cpp_invert, 4},
-    {"_warpbio_cpp_check_symmetric", (DL_FUNC) &_warpbio_cpp_check_symmetric, 3},
+    {"_warpbio_cpp_survey", (DL_FUNC) &_warpbio_cpp_survey, 3},
     {"_warpbio_cpp_find_twins", (DL_FUNC) &_warpbio_cpp_find_twins, 3},
     {"_warpbio_cpp_write_matrix", (DL_FUNC) &_warpbio_cpp_write_matrix, 5},
+    {"_warpbio_cpp_write_sparse", (DL_FUNC) &_warpbio_cpp_write_sparse, 5},
     {"_warpbio_cpp_holds_triplets", (DL_FUNC) &_warpbio_cpp_holds_triplets, 2},
     {"_warpbio_cpp_read_matrix", (DL_FUNC) &_warpbio_cpp_read_matrix, 4},
     {"_warpbio_cpp_model_simplify", (DL_FUNC) &_warpbio_cpp_model_simplify, 1},

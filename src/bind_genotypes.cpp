@@ -33,14 +33,12 @@ SEXP panel_to_r(const Context& context, const grm::Panel& panel) {
                             Named("multiallelic") = static_cast<double>(panel.multiallelic));
 }
 
-std::vector<std::size_t> positions(const Rcpp::IntegerVector& from_one, std::size_t limit) {
-  std::vector<std::size_t> result;
-  for (const int i : from_one) {
-    if (i < 1 || static_cast<std::size_t>(i) > limit)
-      fail("input", "A subscript is out of bounds.");
-    result.push_back(i - 1);
-  }
-  return result;
+// `coefficients` has a column for each SNP: the constant, the slope and the square.
+std::vector<grm::Quadratic> scores_of(SEXP coefficients, std::size_t snps) {
+  const double* c = bind::doubles(coefficients, 3 * snps);
+  std::vector<grm::Quadratic> scores(snps);
+  for (std::size_t k = 0; k < snps; ++k) scores[k] = {c[3 * k], c[3 * k + 1], c[3 * k + 2]};
+  return scores;
 }
 
 double as_count(double x) { return x; }
@@ -136,8 +134,8 @@ SEXP cpp_select_calls(SEXP settings, SEXP panel, Rcpp::IntegerVector animals,
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     const grm::Genotypes genotypes = bind::genotypes_view(panel);
     const Rcpp::RObject calls = bind::allocate_calls(context, animals.size(), snps.size());
-    grm::select_calls(context, genotypes, positions(animals, genotypes.animals),
-                      positions(snps, genotypes.snps), RAW(calls));
+    grm::select_calls(context, genotypes, bind::positions(animals, genotypes.animals),
+                      bind::positions(snps, genotypes.snps), RAW(calls));
     return calls;
   });
 }
@@ -154,17 +152,23 @@ SEXP cpp_count_alleles(SEXP settings, SEXP panel) {
   });
 }
 
-// `coefficients` has a column for each SNP: the constant, the slope and the square.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_sum_by_animal(SEXP settings, SEXP panel, SEXP coefficients) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     const grm::Genotypes genotypes = bind::genotypes_view(panel);
-    const double* c = bind::doubles(coefficients, 3 * genotypes.snps);
-    std::vector<grm::Quadratic> scores(genotypes.snps);
-    for (std::size_t k = 0; k < scores.size(); ++k)
-      scores[k] = {c[3 * k], c[3 * k + 1], c[3 * k + 2]};
     Rcpp::NumericVector sums(genotypes.animals);
-    grm::sum_by_animal(context, genotypes, scores, sums.begin());
+    grm::sum_by_animal(context, genotypes, scores_of(coefficients, genotypes.snps), sums.begin());
+    return sums;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_sum_by_snp(SEXP settings, SEXP panel, SEXP coefficients, SEXP factors) {
+  return bind::with_context(settings, [&](const Context& context) -> SEXP {
+    const grm::Genotypes genotypes = bind::genotypes_view(panel);
+    Rcpp::NumericVector sums(genotypes.snps);
+    grm::sum_by_snp(context, genotypes, scores_of(coefficients, genotypes.snps),
+                    bind::doubles(factors, genotypes.animals), sums.begin());
     return sums;
   });
 }

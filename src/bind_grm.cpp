@@ -10,11 +10,15 @@ using Rcpp::Named;
 
 namespace {
 
-std::vector<double> field(const std::vector<grm::ColumnSums>& sums,
-                          double grm::ColumnSums::*member) {
-  std::vector<double> values;
-  for (const grm::ColumnSums& column : sums) values.push_back(column.*member);
-  return values;
+Rcpp::List sums_to_r(const std::vector<grm::ColumnSums>& sums) {
+  std::vector<double> plain, absolute, squares;
+  for (const grm::ColumnSums& column : sums) {
+    plain.push_back(column.plain);
+    absolute.push_back(column.absolute);
+    squares.push_back(column.squares);
+  }
+  return Rcpp::List::create(Named("plain") = plain, Named("absolute") = absolute,
+                            Named("squares") = squares);
 }
 
 }  // namespace
@@ -67,23 +71,22 @@ SEXP cpp_invert(SEXP settings, SEXP matrix, std::string name, double ridge) {
     const grm::Inversion inversion =
         grm::invert(context, view, name.c_str(), ridge, bind::result_view(result));
     const grm::Elimination& elimination = inversion.elimination;
-    result.attr("inversion") = Rcpp::List::create(
-        Named("backend") = backend_name(inversion.backend),
-        Named("failed_pivot") = static_cast<double>(elimination.failed_pivot),
-        Named("log_determinant") = elimination.log_determinant,
-        Named("seconds_on_card") = elimination.seconds_on_card,
-        Named("sums") = field(inversion.sums, &grm::ColumnSums::plain),
-        Named("norms") = field(inversion.sums, &grm::ColumnSums::absolute),
-        Named("inverse_norms") = field(inversion.inverse_sums, &grm::ColumnSums::absolute));
+    result.attr("inversion") =
+        Rcpp::List::create(Named("backend") = backend_name(inversion.backend),
+                           Named("failed_pivot") = static_cast<double>(elimination.failed_pivot),
+                           Named("log_determinant") = elimination.log_determinant,
+                           Named("seconds_on_card") = elimination.seconds_on_card,
+                           Named("sums") = sums_to_r(inversion.sums),
+                           Named("inverse_sums") = sums_to_r(inversion.inverse_sums));
     return result;
   });
 }
 
+// Refuses a matrix that is not finite and symmetric, and returns its column sums.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_check_symmetric(SEXP settings, SEXP matrix, std::string name) {
-  return bind::with_context(settings, [&](const Context& context) {
-    grm::survey(context, bind::matrix_view(matrix), name.c_str());
-    return R_NilValue;
+SEXP cpp_survey(SEXP settings, SEXP matrix, std::string name) {
+  return bind::with_context(settings, [&](const Context& context) -> SEXP {
+    return sums_to_r(grm::survey(context, bind::matrix_view(matrix), name.c_str()));
   });
 }
 
@@ -109,6 +112,16 @@ SEXP cpp_write_matrix(SEXP settings, std::string path, std::string format, SEXP 
     grm::ConstMatrix view = bind::matrix_view(matrix);
     if (!Rf_isMatrix(matrix)) view = {view.data, view.rows, view.rows, 0};
     grm::write_matrix(context, path, format, view, ids);
+    return R_NilValue;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_write_sparse(SEXP settings, std::string path, Rcpp::IntegerVector starts,
+                      Rcpp::IntegerVector indices, Rcpp::NumericVector values) {
+  return bind::with_context(settings, [&](const Context& context) {
+    grm::write_sparse(context, path, starts.size() - 1, starts.begin(), indices.begin(),
+                      values.begin());
     return R_NilValue;
   });
 }

@@ -42,6 +42,17 @@ inline grm::Genotypes genotypes_view(SEXP panel) {
   return view;
 }
 
+// R's subscripts, counted from 0.
+inline std::vector<std::size_t> positions(const Rcpp::IntegerVector& from_one, std::size_t limit) {
+  std::vector<std::size_t> result;
+  for (const int i : from_one) {
+    if (i < 1 || static_cast<std::size_t>(i) > limit)
+      fail("input", "A subscript is out of bounds.");
+    result.push_back(i - 1);
+  }
+  return result;
+}
+
 inline Rcpp::RObject allocate_calls(const Context& context, std::size_t animals, std::size_t snps) {
   return allocate_matrix(context, RAWSXP, grm::packed_bytes(animals), snps,
                          "Holding the genotypes");

@@ -72,7 +72,12 @@ SEXP with_context(SEXP settings, const std::function<SEXP(const Context&)>& body
 Rcpp::RObject allocate(const Context& context, SEXPTYPE type, double length,
                        const std::string& what) {
   const double bytes = length * (type == RAWSXP ? 1 : type == REALSXP ? 8 : 4);
-  require_host_memory(context, bytes, what);
+  try {
+    require_host_memory(context, bytes, what);
+  } catch (const Error&) {
+    R_gc();  // earlier results may be waiting to be collected
+    require_host_memory(context, bytes, what);
+  }
   if (length > static_cast<double>(R_XLEN_T_MAX)) fail("memory", what, " is too long for R.");
   // Not returned through unwindProtect, which keeps a reference: R would then take the vector for
   // shared, and copy it when an attribute is set.

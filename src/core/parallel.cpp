@@ -136,7 +136,7 @@ void parallel_copy(const Context& context, void* to, const void* from, std::size
 }
 
 void touch_pages(const Context& context, void* data, std::size_t bytes) {
-  parallel_ranges(context, bytes, 1 << 21, [&](std::size_t begin, std::size_t end, int) {
+  parallel_pages(context, data, bytes, [&](std::size_t begin, std::size_t end) {
     for (std::size_t at = begin; at < end; at += 4096) static_cast<char*>(data)[at] = 0;
   });
 }

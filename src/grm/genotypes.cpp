@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 
 #include "core/parallel.h"
 
@@ -99,6 +100,18 @@ void sum_by_animal(const Context& context, const Genotypes& genotypes,
       for (std::size_t i = 0; i < kAnimals; ++i) total[i] += values[i];
     }
     std::copy_n(total, end - begin, sums + begin);
+  });
+}
+
+void sum_by_snp(const Context& context, const Genotypes& genotypes,
+                const std::vector<Quadratic>& scores, const double* factors, double* sums) {
+  const std::size_t n = genotypes.animals;
+  parallel_ranges(context, genotypes.snps, snp_grain(n), [&](auto begin, auto end, int) {
+    std::vector<double> values(n);
+    for (std::size_t snp = begin; snp < end; ++snp) {
+      expand_snp(genotypes, snp, scores[snp], 0, n, values.data());
+      sums[snp] = std::inner_product(values.begin(), values.end(), factors, 0.0);
+    }
   });
 }
 

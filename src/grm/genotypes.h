@@ -59,6 +59,10 @@ void expand_snp(const Genotypes& genotypes, std::size_t snp, const Quadratic& sc
 void sum_by_animal(const Context& context, const Genotypes& genotypes,
                    const std::vector<Quadratic>& scores, double* sums);
 
+// For each SNP, the sum over animals of factors[animal] * scores[snp](x).
+void sum_by_snp(const Context& context, const Genotypes& genotypes,
+                const std::vector<Quadratic>& scores, const double* factors, double* sums);
+
 // Packs the chosen animals and SNPs of hard calls into `out`.
 void select_calls(const Context& context, const Genotypes& genotypes,
                   const std::vector<std::size_t>& animals, const std::vector<std::size_t>& snps,

@@ -20,7 +20,7 @@ struct Shape {
 
   // The matrix or two strips of it, P, W, three square blocks, and a few vectors.
   std::size_t bytes(const cuda::Blas& blas) const {
-    return DeviceMatrix::bytes(n, (resident ? n : 2 * block) + 2 * block + 4) +
+    return DeviceMatrix::bytes(n, (resident ? n : 2 * block) + 2 * block + 5) +
            3 * DeviceMatrix::bytes(block, block) +
            8 * blas.cholesky_work(block, round_up(block, 16));
   }

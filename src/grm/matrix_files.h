@@ -13,6 +13,10 @@ namespace warpbio::grm {
 void write_matrix(const Context& context, const std::string& path, const std::string& format,
                   ConstMatrix matrix, const std::vector<std::string>& ids);
 
+// Triplets of a matrix in compressed rows, counted from 0.
+void write_sparse(const Context& context, const std::string& path, std::size_t rows,
+                  const int* starts, const int* columns, const double* values);
+
 // Each fills all of a square matrix, or fails with the place in the file.
 void read_gcta(const Context& context, const std::string& path, Matrix matrix);
 void read_triangle(const Context& context, const std::string& path, Matrix matrix);

@@ -28,13 +28,14 @@ namespace {
 
 ColumnSums sum_column(ConstMatrix matrix, std::size_t column) {
   const double* values = &matrix(0, column);
-  double plain = 0, absolute = 0;
-#pragma omp simd reduction(+ : plain, absolute) simdlen(8)
+  double plain = 0, absolute = 0, squares = 0;
+#pragma omp simd reduction(+ : plain, absolute, squares) simdlen(8)
   for (std::size_t row = 0; row < matrix.rows; ++row) {
     plain += values[row];
     absolute += std::abs(values[row]);
+    squares += values[row] * values[row];
   }
-  return {plain, absolute};
+  return {plain, absolute, squares};
 }
 
 double symmetry_tolerance(ConstMatrix matrix) {

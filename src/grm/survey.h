@@ -8,7 +8,7 @@
 namespace warpbio::grm {
 
 struct ColumnSums {
-  double plain, absolute;
+  double plain, absolute, squares;
 };
 ColumnSums sum_column(ConstMatrix matrix, std::size_t column);
 

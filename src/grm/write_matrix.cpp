@@ -21,6 +21,12 @@ void append_number(std::string& text, double value) {
 #endif
 }
 
+void append_triplet(std::string& text, std::size_t i, std::size_t j, double value) {
+  if (value == 0 && i != j) return;
+  append_number(text += std::to_string(i + 1) + ' ' + std::to_string(j + 1) + ' ', value);
+  text += '\n';
+}
+
 std::string csv_field(const std::string& text) {
   if (text.find_first_of(",;|\"# ") == std::string::npos) return text;
   std::string quoted = "\"";
@@ -42,34 +48,26 @@ void append_row(std::string& text, const std::string& format, ConstMatrix matrix
   } else {
     const bool upper = format == "blupf90";
     for (std::size_t j = upper ? i : 0; j < (upper ? matrix.rows : i + 1); ++j) {
-      if (row[j] == 0 && j != i) continue;
-      append_number(text += std::to_string(i + 1) + ' ' + std::to_string(j + 1) + ' ', row[j]);
-      text += '\n';
+      append_triplet(text, i, j, row[j]);
     }
   }
 }
 
-}  // namespace
-
-void write_matrix(const Context& context, const std::string& path, const std::string& format,
-                  ConstMatrix matrix, const std::vector<std::string>& ids) {
+// Rows are formatted in parallel, a batch at a time.
+void write_rows(const Context& context, const std::string& path, const std::string& header,
+                std::size_t n, const std::function<void(std::string&, std::size_t)>& append) {
   std::ofstream file(path, std::ios::binary);
   const auto check = [&] {
     if (!file) fail("file", "The matrix could not be written: ", std::strerror(errno), ".");
   };
-  if (format == "csv") {
-    file << "id";
-    for (const std::string& id : ids) file << ',' << csv_field(id);
-    file << '\n';
-  }
-  const std::size_t n = matrix.rows;
-  std::vector<std::string> rows(std::min(n, divide_up(1 << 20, n)));
+  file << header;
+  std::vector<std::string> rows(64);
   context.monitor->begin("Writing the matrix", n);
   for (std::size_t first = 0; first < n; first += rows.size()) {
     const std::size_t count = std::min(rows.size(), n - first);
     parallel_for(context, count, [&](std::size_t i, int) {
       rows[i].clear();
-      append_row(rows[i], format, matrix, first + i, ids);
+      append(rows[i], first + i);
     });
     for (std::size_t i = 0; i < count; ++i) file << rows[i];
     check();
@@ -77,6 +75,24 @@ void write_matrix(const Context& context, const std::string& path, const std::st
   }
   file.close();
   check();
+}
+
+}  // namespace
+
+void write_matrix(const Context& context, const std::string& path, const std::string& format,
+                  ConstMatrix matrix, const std::vector<std::string>& ids) {
+  std::string header = "id";
+  for (const std::string& id : ids) header += ',' + csv_field(id);
+  write_rows(context, path, format == "csv" ? header + '\n' : "", matrix.rows,
+             [&](std::string& text, std::size_t i) { append_row(text, format, matrix, i, ids); });
+}
+
+void write_sparse(const Context& context, const std::string& path, std::size_t rows,
+                  const int* starts, const int* columns, const double* values) {
+  write_rows(context, path, "", rows, [&](std::string& text, std::size_t i) {
+    for (int at = starts[i]; at < starts[i + 1]; ++at)
+      append_triplet(text, i, columns[at], values[at]);
+  });
 }
 
 }  // namespace warpbio::grm

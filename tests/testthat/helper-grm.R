@@ -36,3 +36,23 @@ changed_copy <- function(path, change, frame = parent.frame()) {
   writeLines(change(readLines(path)), copy, useBytes = TRUE)
   copy
 }
+
+herd_path <- function(file) system.file("extdata", file, package = "warpbio")
+
+# Each animal's parents are drawn from those before it, or unknown; some are selfed.
+random_pedigree <- function(n, seed = 1) {
+  withr::local_seed(seed)
+  parent <- function(i) if (stats::runif(1) < 0.15) 0 else max(0, i - sample(25, 1))
+  data.frame(id = seq_len(n), sire = sapply(seq_len(n), parent), dam = sapply(seq_len(n), parent))
+}
+
+# A by the tabular method, for a pedigree numbered with parents first.
+tabular_relationships <- function(ped) {
+  A <- matrix(0, nrow(ped) + 1, nrow(ped) + 1)
+  for (i in seq_len(nrow(ped)) + 1) {
+    parents <- c(ped$sire[i - 1], ped$dam[i - 1]) + 1
+    A[i, ] <- A[, i] <- colMeans(A[parents, ])
+    A[i, i] <- 1 + A[parents[1], parents[2]] / 2
+  }
+  A[-1, -1]
+}

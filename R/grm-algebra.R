@@ -1,0 +1,102 @@
+# Matrices whose rows and columns are animals: checks, matching by ID, and products.
+
+# A square matrix of doubles whose row and column names, if it has both, agree.
+square_matrix <- function(x, arg = deparse(substitute(x))) {
+  force(arg)
+  if (is.data.frame(x) || inherits(x, c("Matrix", "apy_inverse"))) {
+    require_memory(8 * prod(dim(x)), paste0("`", arg, "` as a dense matrix"))
+    x <- as.matrix(x)
+  }
+  if (!is.matrix(x) || !is.numeric(x) || nrow(x) != ncol(x) || nrow(x) == 0) {
+    stop_input(arg, "a square numeric matrix", x)
+  }
+  differ <- which(rownames(x) != colnames(x))
+  if (length(differ) > 0) {
+    abort(
+      "input", "The rows and columns of `", arg, "` must be the same animals, but row ", differ[1],
+      " is ", quoted(rownames(x)[differ[1]]), " and column ", differ[1], " is ",
+      quoted(colnames(x)[differ[1]]), "."
+    )
+  }
+  if (!is.double(x)) storage.mode(x) <- "double"
+  x
+}
+
+matrix_ids <- function(x) {
+  for (ids in dimnames(x)) {
+    if (!is.null(ids)) {
+      return(ids)
+    }
+  }
+  as.character(seq_len(nrow(x)))
+}
+
+# The IDs of a matrix that is to be matched with something else.
+named_ids <- function(x, arg = deparse(substitute(x))) {
+  if (is.null(rownames(x)) && is.null(colnames(x))) {
+    abort("input", "`", arg, "` must have the animals' IDs as its dimnames.")
+  }
+  check_ids(matrix_ids(x), paste0("The IDs of `", arg, "`"))
+}
+
+# IDs as text. as.character() would turn 100000 into "1e+05".
+as_ids <- function(x) {
+  if (is.object(x) || !is.double(x)) {
+    return(as.character(x))
+  }
+  replace(sprintf(ifelse(x == trunc(x), "%.0f", "%.15g"), x), is.na(x), NA)
+}
+
+# The positions of `ids` among `known`, or an error that names those not found.
+match_ids <- function(ids, known, what, where) {
+  positions <- match(ids, known)
+  if (anyNA(positions)) {
+    absent <- unique(ids[is.na(positions)])
+    abort(
+      "input", where, " lacks ", counted(length(absent), "animal"), " of ", what, ": ",
+      enumerate(quoted(absent)), "."
+    )
+  }
+  positions
+}
+
+# A message on the animals that one input has and another lacks, if there are any.
+inform_unmatched <- function(ids, what, consequence) {
+  if (length(ids) == 0) {
+    return(invisible())
+  }
+  inform(
+    "unmatched", counted(length(ids), "animal"), " ", what, " (", enumerate(quoted(ids), 3), "): ",
+    consequence, "."
+  )
+}
+
+# x[rows, columns], with each row and column times its factor, on all threads.
+gather <- function(x, rows, columns, settings, row_factors = 1, column_factors = 1) {
+  cpp_gather(
+    settings, x, rows, columns, rep_len(row_factors, length(rows)),
+    rep_len(column_factors, length(columns))
+  )
+}
+
+# x %*% y for a large x and a few columns y. That is bound by memory, so the GPU could not help.
+times_thin <- function(x, y, settings) {
+  if (settings$backend != "reference") settings$backend <- "cpu"
+  cpp_tcrossprod(settings, x, t(y))
+}
+
+# The model that grm() left on a matrix, if it is still there.
+model_of <- function(x) {
+  model <- attr(x, "model")
+  if (inherits(model, "grm_model")) check_stored(model, "grm_model", grm_model_format)
+}
+
+# A sparse matrix in compressed columns, checked as square_matrix() and the core check a dense one.
+symmetric_sparse <- function(x, arg = deparse(substitute(x))) {
+  force(arg)
+  x <- methods::as(methods::as(x, "dMatrix"), "CsparseMatrix")
+  if (!all(is.finite(x@x)) || !Matrix::isSymmetric(x, tol = 1e-8)) {
+    abort("input", "`", arg, "` must be finite and symmetric, with the same names on both sides.")
+  }
+  x
+}

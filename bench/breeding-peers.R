@@ -1,0 +1,20 @@
+# Times one peer for bench/breeding.R: Rscript bench/breeding-peers.R rrBLUP|gaston PREFIX THREADS
+# Prints the seconds and the two variances. rrBLUP cannot read a .bed file, so its clock starts with
+# the genotypes in memory.
+arguments <- commandArgs(TRUE)
+y <- readRDS(paste0(arguments[2], ".rds"))$y
+RcppParallel::setThreadOptions(as.integer(arguments[3]))
+read <- function() gaston::read.bed.matrix(arguments[2], verbose = FALSE)
+
+if (arguments[1] == "rrBLUP") {
+  counts <- gaston::as.matrix(read()) - 1
+  seconds <- system.time(fit <- rrBLUP::mixed.solve(y, K = rrBLUP::A.mat(counts)))
+  cat(seconds[["elapsed"]], fit$Vu, fit$Ve, "\n")
+} else {
+  # Its faster route on OpenBLAS: R's own eigen(), then the diagonalised likelihood.
+  seconds <- system.time({
+    decomposition <- eigen(gaston::GRM(read()), symmetric = TRUE)
+    fit <- gaston::lmm.diago(y, eigenK = decomposition, verbose = FALSE)
+  })
+  cat(seconds[["elapsed"]], fit$tau, fit$sigma2, "\n")
+}
