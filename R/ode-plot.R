@@ -153,7 +153,7 @@ draw_map <- function(sets, values, breaks, colours, chosen, title, boundary = NU
     xlab = names(sets)[1], ylab = names(sets)[2], col = "grey60",
     log = paste0(if (x$log) "x", if (y$log) "y", "")
   ), chosen)
-  do.call(graphics::image, c(list(edges(x), edges(y), array(0, dim(cells))), style))
+  do.call(graphics::image, c(list(range(edges(x)), range(edges(y)), matrix(0)), style))
   graphics::image(edges(x), edges(y), cells, breaks = breaks, col = colours, add = TRUE)
   known <- cells[is.finite(cells)]
   if (!is.null(boundary) && min(dim(cells)) > 1 && any(known > boundary) && any(known < boundary)) {

@@ -18,7 +18,7 @@ ode_remedies <- c(
 # Solves, and returns `values` shaped by `task$dim`, `status`, `failures` and `backend`.
 run_ensemble <- function(model, plan, sets, task, settings) {
   task$levels <- ode_statuses
-  result <- cpp_ode_run(settings, model, plan, sets, task, jit_toolchain())
+  result <- cpp_ode_run(settings, model, plan, sets, task, jit_toolchain)
   failures <- stats::setNames(result$failures[seq_along(ode_statuses)], ode_statuses)
   result$failures <- failures[failures > 0]
   result

@@ -45,7 +45,7 @@ ode_solve <- function(model, times, parameters = NULL, initial = NULL, outputs =
   columns <- lapply(seq_along(outputs), function(j) as.vector(result$values[, j, 1]))
   status <- as.character(result$status)
   if (status != "ok") {
-    lost <- task$times[is.na(result$values[, 1, 1])]
+    lost <- c(task$times[rowSums(is.na(result$values) & !is.nan(result$values)) > 0], max(times))
     warn(
       "solver", "The solution failed before time ", format(lost[1]), " with \"", status, "\". ",
       ode_remedies[[status]]

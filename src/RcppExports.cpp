@@ -388,7 +388,7 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_ode_run
-SEXP cpp_ode_run(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task, Rcpp::List toolchain);
+SEXP cpp_ode_run(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task, Rcpp::Function toolchain);
 RcppExport SEXP _warpbio_cpp_ode_run(SEXP settingsSEXP, SEXP modelSEXP, SEXP planSEXP, SEXP setsSEXP, SEXP taskSEXP, SEXP toolchainSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
@@ -397,7 +397,7 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< Rcpp::List >::type plan(planSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type sets(setsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type task(taskSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type toolchain(toolchainSEXP);
+    Rcpp::traits::input_parameter< Rcpp::Function >::type toolchain(toolchainSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_ode_run(settings, model, plan, sets, task, toolchain));
     return rcpp_result_gen;
 END_RCPP

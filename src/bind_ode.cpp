@@ -24,19 +24,28 @@ ode::System lower(model::Model model, const List& plan) {
   return ode::lower(std::move(model), lowering);
 }
 
-// From set_columns() in R, whose vectors must outlive the result.
-std::vector<ode::Column> read_columns(const List& stored) {
+[[noreturn]] void fail_damaged_grid() { fail("input", "The parameter grid is damaged."); }
+
+// For `count` sets, from set_columns() in R, whose vectors must outlive the result.
+std::vector<ode::Column> read_columns(const List& stored, double count) {
   std::vector<ode::Column> columns(stored.size());
   for (std::size_t j = 0; j < columns.size(); ++j) {
     const List each = stored[j];
     ode::Column& column = columns[j];
     if (each.containsElementNamed("values")) {
       const SEXP values = each["values"];
+      const double repeats = each["repeats"];
+      if (TYPEOF(values) != REALSXP || !(repeats >= 1 && repeats < 1e18) ||
+          (Rf_xlength(values) == 0 && count > 0)) {
+        fail_damaged_grid();
+      }
       column.values = REAL(values);
       column.length = Rf_xlength(values);
-      column.repeats = static_cast<std::size_t>(as<double>(each["repeats"]));
+      column.repeats = static_cast<std::size_t>(repeats);
     } else {
       const Rcpp::IntegerVector directions = each["directions"];
+      if (directions.size() != ode::kSobolBits || count >= 1 << ode::kSobolBits)
+        fail_damaged_grid();
       std::copy_n(directions.begin(), ode::kSobolBits, column.directions.begin());
       column.from = each["from"];
       column.to = each["to"];
@@ -49,7 +58,7 @@ std::vector<ode::Column> read_columns(const List& stored) {
 ode::Sets read_sets(const model::Model& model, const List& stored) {
   ode::Sets sets;
   sets.count = static_cast<std::size_t>(as<double>(stored["count"]));
-  sets.columns = read_columns(stored["columns"]);
+  sets.columns = read_columns(stored["columns"], sets.count);
   sets.source = as<std::vector<int>>(stored["source"]);
   sets.fixed = model.default_inputs();
   const Rcpp::NumericVector given = stored["fixed"];
@@ -108,13 +117,13 @@ void read_task(const List& task, ode::Ensemble& ensemble) {
 // The status comes back as the codes of a factor, with the count of each.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_ode_run(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task,
-                 Rcpp::List toolchain) {
+                 Rcpp::Function toolchain) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     ode::Ensemble ensemble;
     model::Model read = bind::read_model(model);
     ensemble.sets = read_sets(read, sets);
     ensemble.system = lower(std::move(read), plan);
-    ensemble.toolchain = bind::read_toolchain(toolchain);
+    ensemble.toolchain = [&] { return bind::read_toolchain(toolchain()); };
     read_solver(plan, task["span"], ensemble);
     read_task(task, ensemble);
 
@@ -197,7 +206,7 @@ SEXP cpp_sobol_directions(int dimensions) {
 SEXP cpp_set_values(SEXP settings, Rcpp::List columns, double first, double count) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     List result;
-    for (const ode::Column& column : read_columns(columns)) {
+    for (const ode::Column& column : read_columns(columns, first + count)) {
       const Rcpp::RObject values = bind::allocate(context, REALSXP, count, "The expanded grid");
       if (count > 0)
         column.fill(static_cast<std::size_t>(first), static_cast<std::size_t>(count), REAL(values));

@@ -16,7 +16,9 @@ double guess_steps(const Ensemble& ensemble) {
   return lyapunov ? std::clamp(10 * span, 1e3, 1e6) : 200.0 + ensemble.times.size() / 4.0;
 }
 
-// Both back ends compile for about as long, so that is left out.
+// Both back ends compile for about this long, so it counts only against the interpreter.
+constexpr double kCompileSeconds = 2;
+
 Cost estimate(const Context& context, const Ensemble& ensemble) {
   const double sets = static_cast<double>(ensemble.sets.count);
   const double per_set =
@@ -25,7 +27,8 @@ Cost estimate(const Context& context, const Ensemble& ensemble) {
   const double bytes = 8 * sets * (ensemble.values_per_set() + ensemble.sets.columns.size());
   const double cpu = 0.25e-9 * per_set * std::max(1.0, sets / lanes / context.threads);
   const double cuda = per_set * std::max(3e-9, sets / 2e12) + bytes / 1e10 + 1e-3;
-  return {ensemble.compile ? cpu : 0, cuda};
+  if (ensemble.compile) return {cpu, cuda};
+  return {2e-9 * per_set * std::max(1.0, sets / context.threads), cuda + kCompileSeconds};
 }
 
 }  // namespace

@@ -16,8 +16,8 @@ struct Ensemble {
   bool compile = true;  // on the CPU; otherwise the interpreter runs
   Sets sets;
   std::vector<double> times;
-  std::vector<double> atol;  // for each state of the system
-  model::Toolchain toolchain;
+  std::vector<double> atol;                     // for each state of the system
+  std::function<model::Toolchain()> toolchain;  // finding it takes longer than a small solve
   Job job;  // but for its pointers and its batch, which a back end fills in
 
   double* values = nullptr;

@@ -41,7 +41,7 @@ class DeviceRun {
       : context_(context),
         ensemble_(ensemble),
         sets_(ensemble.sets),
-        kernel_(context, ensemble.toolchain,
+        kernel_(context, ensemble.toolchain(),
                 kernel_source(ensemble.system, ensemble.method, Target::cuda, ensemble.single)),
         job_(ensemble.job) {
     allocate();
