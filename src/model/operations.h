@@ -17,8 +17,9 @@ namespace warpbio::model {
   X(log2)                                                                                         \
   X(log10)                                                                                        \
   X(sqrt)                                                                                         \
-  X(sin) X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) \
-      X(erf) X(erfc) X(tgamma) X(lgamma) X(floor) X(rint) X(fabs) X(sign) X(is_finite) X(is_nan)
+  X(sin)                                                                                          \
+  X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf) \
+      X(erfc) X(tgamma) X(lgamma) X(floor) X(rint) X(fabs) X(sign) X(is_finite) X(is_nan)
 #define WARPBIO_BINARY_FUNCTIONS(X) \
   X(pow) X(atan2) X(minimum) X(maximum) X(polygamma) X(less) X(less_equal) X(equal)
 

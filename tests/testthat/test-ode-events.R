@@ -72,6 +72,12 @@ for (backend in c("cpu", "reference")) {
   })
 }
 
+test_that("the reference leaves the near-zero that a crossing ends on", {
+  relay <- ode_model(c("d/dt(x) <- u", "d/dt(u) <- -x - u + sign(u)"), initial = c(x = 2, u = 0))
+  solve <- function(backend) as.matrix(ode_solve(relay, c(0, 60), rtol = 1e-9, backend = backend))
+  expect_close(solve("reference"), solve("cpu"), 1e-7)
+})
+
 test_that("a brief excursion within one long step is found", {
   throw <- ode_model(
     c("d/dt(h) <- v", "d/dt(v) <- -2", "when(h > 99.9999, when_high <- t)"),

@@ -4,7 +4,7 @@ for (engine in names(ode_engines)) {
   test_that(paste("Lorenz's spectrum is right at rest and in chaos:", engine), {
     result <- on_engine(
       engine, ode_lyapunov, lorenz_model(), data.frame(rho = c(10, 28)),
-      time = 500, exponents = 3
+      time = 500, exponents = 3, method = if (engine == "reference") "tsit5" else "auto"
     )
     expect_named(result, c("rho", paste0("lambda", 1:3), paste0("se", 1:3), "status"))
     found <- exponents_of(result)
@@ -62,7 +62,9 @@ for (engine in names(ode_engines)) {
       d/dt(x) <- u; d/dt(u) <- -x - u + sign(u)
       d/dt(w) <- -3 * w; at(0.5, every = 1, w <- 2 * w)
     ", initial = c(v = 0, x = 2, u = 0, w = 0))
-    found <- exponents_of(on_engine(engine, ode_lyapunov, model, time = 400, exponents = 4))
+    method <- if (engine == "interpreter") "auto" else "tsit5"
+    result <- on_engine(engine, ode_lyapunov, model, time = 400, exponents = 4, method = method)
+    found <- exponents_of(result)
     expect_lt(max(abs(found[1:2])), 0.01)
     expect_equal(found[4], log(2) - 3, tolerance = 1e-3)
   })

@@ -143,7 +143,7 @@ WARPBIO_INLINE Real sign(Real x) {
 
 // The derivative of order n + 1 of log gamma: the recurrence up to x = 20, then the asymptotic
 // series (Abramowitz and Stegun 6.4.6 and 6.4.11).
-WARPBIO_HD inline double scalar_polygamma(int n, double x) {
+WARPBIO_OUTLINE inline double scalar_polygamma(int n, double x) {
   if (!(x > -1e5)) return not_a_number<double>();
   const double factorial = ::tgamma(n + 1.0);
   double sum = 0;

@@ -5,6 +5,13 @@
 
 #include <warpbio/portable.h>
 
+#ifdef __CUDACC__
+#define WARPBIO_OUTLINE __host__ __device__ __noinline__
+#else
+#define WARPBIO_OUTLINE __attribute__((noinline))
+#define WARPBIO_EXPORT __attribute__((visibility("default")))
+#endif
+
 namespace warpbio {
 
 template <class Real>

@@ -2,7 +2,7 @@
 // registers, and a plain int in the interpreter.
 #pragma once
 
-#include <warpbio/portable.h>
+#include <warpbio/lanes.h>
 
 // Generated code defines this to unroll the loops over a small system's states.
 #ifndef WARPBIO_UNROLL
@@ -10,13 +10,6 @@
 #endif
 // GCC ignores the pragma if the loop's condition holds a conversion.
 #define WARPBIO_EACH(i, size) WARPBIO_UNROLL for (int i = 0, i##_end = (size); i < i##_end; ++i)
-
-#ifdef __CUDACC__
-#define WARPBIO_OUTLINE __host__ __device__ __noinline__
-#else
-#define WARPBIO_OUTLINE __attribute__((noinline))
-#define WARPBIO_EXPORT __attribute__((visibility("default")))
-#endif
 
 namespace warpbio::ode {
 
