@@ -38,6 +38,7 @@ print.warpbio_model_code <- function(x, ...) {
 #'
 #' @inheritParams ode-arguments
 #' @param state Named values of the states; those left out keep their start values.
+#' @param parameters Named values that replace the model's own.
 #' @param time The time.
 #' @return A matrix with `d rate[i] / d state[j]` in row `i` and column `j`, and the rates in the
 #'   attribute `rates`. Where a root or power has no finite slope, that slope counts as 0.

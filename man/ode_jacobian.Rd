@@ -11,6 +11,8 @@ ode_jacobian(model, state = NULL, parameters = NULL, time = 0)
 
 \item{state}{Named values of the states; those left out keep their start values.}
 
+\item{parameters}{Named values that replace the model's own.}
+
 \item{time}{The time.}
 }
 \value{
