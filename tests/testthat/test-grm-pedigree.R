@@ -29,6 +29,14 @@ test_that("overlapping generations, selfing and single parents match the tabular
   expect_close(as.matrix(pedigree_inverse(shuffled))[ids, ids], solve(A), 1e-10)
 })
 
+test_that("random mating, where paths to ancestors seldom meet, matches the tabular method", {
+  withr::local_seed(2)
+  parents <- function() c(integer(100), sample(100, 500, TRUE) + rep(0:4 * 100, each = 100))
+  ped <- data.frame(id = 1:600, sire = parents(), dam = parents())
+  ped$dam[c(150, 310, 480)] <- 0
+  expect_close(pedigree_inbreeding(ped), diag(tabular_relationships(ped)) - 1, 1e-13)
+})
+
 test_that("a very deep line works, and says when A has no inverse", {
   selfed <- data.frame(id = 1:3000, sire = 0:2999, dam = 0:2999)
   expect_equal(unname(pedigree_inbreeding(selfed)), 1 - 0.5^(0:2999))
