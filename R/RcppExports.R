@@ -165,6 +165,14 @@ cpp_require_memory <- function(settings, bytes, what) {
     .Call(`_warpbio_cpp_require_memory`, settings, bytes, what)
 }
 
+cpp_sbml_read <- function(file, load) {
+    .Call(`_warpbio_cpp_sbml_read`, file, load)
+}
+
+cpp_sbml_library <- function() {
+    .Call(`_warpbio_cpp_sbml_library`)
+}
+
 cpp_read_delimited <- function(settings, path, keys) {
     .Call(`_warpbio_cpp_read_delimited`, settings, path, keys)
 }

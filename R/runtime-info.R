@@ -10,6 +10,7 @@
 #'   * `threads`, `openmp`: the default number of threads, and whether the build has OpenMP.
 #'   * `simd`: `"portable"`, `"avx2"`, `"avx512"` or `"avx512_popcnt"` (with VPOPCNTDQ).
 #'   * `blas`, `blas_threads`: R's BLAS and its threads (`NA` if it does not say).
+#'   * `libsbml`: the version of libSBML, or `NA` if the build cannot [read_sbml()].
 #' @examples
 #' backend_info()
 #' backend_info()$cuda
@@ -35,7 +36,8 @@ backend_info <- function() {
       openmp = cpu$openmp,
       simd = cpu$simd,
       blas = if (nzchar(cpu$blas)) cpu$blas else extSoftVersion()[["BLAS"]],
-      blas_threads = if (cpu$blas_threads > 0) cpu$blas_threads else NA_integer_
+      blas_threads = if (cpu$blas_threads > 0) cpu$blas_threads else NA_integer_,
+      libsbml = if (nzchar(cpp_sbml_library())) cpp_sbml_library() else NA_character_
     ),
     class = "warpbio_backend_info"
   )
@@ -63,5 +65,6 @@ print.warpbio_backend_info <- function(x, ...) {
   item("Threads:", x$threads, if (!x$openmp) " (built without OpenMP)")
   item("SIMD:", x$simd)
   item("BLAS:", x$blas, if (!is.na(x$blas_threads)) paste(",", counted(x$blas_threads, "thread")))
+  item("libSBML:", if (is.na(x$libsbml)) "not in this build, so no read_sbml()" else x$libsbml)
   invisible(x)
 }

@@ -15,6 +15,7 @@ A list of class \code{warpbio_backend_info}:
 \item \code{threads}, \code{openmp}: the default number of threads, and whether the build has OpenMP.
 \item \code{simd}: \code{"portable"}, \code{"avx2"}, \code{"avx512"} or \code{"avx512_popcnt"} (with VPOPCNTDQ).
 \item \code{blas}, \code{blas_threads}: R's BLAS and its threads (\code{NA} if it does not say).
+\item \code{libsbml}: the version of libSBML, or \code{NA} if the build cannot \code{\link[=read_sbml]{read_sbml()}}.
 }
 }
 \description{

@@ -511,6 +511,26 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_sbml_read
+SEXP cpp_sbml_read(Rcpp::List file, Rcpp::Function load);
+RcppExport SEXP _warpbio_cpp_sbml_read(SEXP fileSEXP, SEXP loadSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type file(fileSEXP);
+    Rcpp::traits::input_parameter< Rcpp::Function >::type load(loadSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sbml_read(file, load));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sbml_library
+std::string cpp_sbml_library();
+RcppExport SEXP _warpbio_cpp_sbml_library() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_sbml_library());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_read_delimited
 SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys);
 RcppExport SEXP _warpbio_cpp_read_delimited(SEXP settingsSEXP, SEXP pathSEXP, SEXP keysSEXP) {
@@ -672,6 +692,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},
     {"_warpbio_cpp_cuda_usage", (DL_FUNC) &_warpbio_cpp_cuda_usage, 0},
     {"_warpbio_cpp_require_memory", (DL_FUNC) &_warpbio_cpp_require_memory, 3},
+    {"_warpbio_cpp_sbml_read", (DL_FUNC) &_warpbio_cpp_sbml_read, 2},
+    {"_warpbio_cpp_sbml_library", (DL_FUNC) &_warpbio_cpp_sbml_library, 0},
     {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 3},
     {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
     {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},

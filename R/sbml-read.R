@@ -1,0 +1,118 @@
+#' Read an SBML model
+#'
+#' Reads SBML Levels 1 to 3 into a model for [ode_solve()], [ode_sweep()], [ode_lyapunov()] and
+#' [model_code()], on any back end. Reading needs a build with libSBML, which [backend_info()]
+#' reports; the result is plain data, and runs without it.
+#'
+#' @section Names:
+#' | Name | In `outputs` | In `parameters`, `initial` or `sets` |
+#' |---|---|---|
+#' | `"S1"`, a species | its amount | its start amount |
+#' | `"[S1]"` | its concentration | its start concentration |
+#' | a parameter or a compartment | its value | its start value |
+#' | `"J1.k"`, local to reaction `J1` | its value | its value |
+#' | a reaction | its rate | |
+#' | `"sub__x"` | `x` in the submodel `sub` | likewise |
+#'
+#' The default outputs are the concentrations of all species or, if there are none, whatever can
+#' change. Initial assignments are evaluated again for each parameter set, and a value that you give
+#' replaces one. What an assignment rule defines cannot be set. For a species, `atol` is a
+#' concentration.
+#'
+#' @section Coverage:
+#' Reactions, varying compartments and stoichiometry, conversion factors, assignment and rate rules,
+#' initial assignments, function definitions, all of SBML's MathML with `rateOf`, events with
+#' delays, priorities and persistence, and hierarchical models (comp), whose external models must be
+#' local files. Units are not converted and constraints are not checked.
+#'
+#' Algebraic rules, the delay symbol, fast reactions and other required packages give an error of
+#' class `warpbio_unsupported_error`. A file may hold 64 MB of text, nested 500 levels deep. If it
+#' leaves out a value that matters, a warning says what stands in for it.
+#'
+#' @param path An SBML file, plain or compressed with gzip, xz or bzip2.
+#' @return A model of class `warpbio_sbml_model`, which extends that of [ode_model()]. `coef()`
+#'   gives the parameters and compartment sizes that can be set. `summary()` gives a list of the
+#'   data frames `species`, `compartments`, `parameters`, `reactions` and `events`.
+#' @references Keating et al. (2020) \doi{10.15252/msb.20199110}.
+#' @examplesIf !is.na(backend_info()$libsbml)
+#' clock <- read_sbml(system.file("extdata", "clock.xml", package = "warpbio"))
+#' summary(clock)
+#' plot(ode_solve(clock, seq(0, 120, by = 0.25)))
+#' ode_solve(clock, 0:3, initial = c("[mRNA]" = 2), outputs = c("mRNA", "[mRNA]", "transcription"))
+#' @export
+read_sbml <- function(path) {
+  read <- cpp_sbml_read(read_sbml_file(path), read_external_model)
+  model <- new_ode_model(read$parts, sbml = read$description, class = "warpbio_sbml_model")
+  assumed <- unique(model$sbml$assumptions)
+  if (length(assumed) > 0) {
+    warn("model", quoted(path), " leaves values out, so the model uses ", enumerate(assumed), ".")
+  }
+  model
+}
+
+SBML_MOST_BYTES <- 64e6
+
+# The file's absolute path, and its text as UTF-8 under a declaration that says so. Every line keeps
+# its number.
+read_sbml_file <- function(path) {
+  absolute <- normalizePath(check_file(path))
+  text <- gsub("\r\n?", "\n", decode_xml(read_unpacked(absolute), absolute), perl = TRUE)
+  opening <- regmatches(text, regexpr("^\\s*(<\\?xml\\s[^>]*\\?>)?", text, perl = TRUE))
+  body <- substring(text, nchar(opening) + 1, nchar(text))
+  if (!startsWith(body, "<") && !grepl("^\\s*<", body, perl = TRUE)) {
+    stop_file(absolute, if (nzchar(body)) "this is not XML." else "the file is empty.")
+  }
+  declaration <- "<?xml version=\"1.0\" encoding=\"UTF-8\"?>"
+  list(path = absolute, text = paste0(declaration, gsub("[^\n]", "", opening), body))
+}
+
+# gzfile() also opens plain, xz and bzip2 files.
+read_unpacked <- function(path) {
+  connection <- gzfile(path, "rb")
+  on.exit(close(connection))
+  damaged <- function(problem) {
+    stop_file(path, "it cannot be decompressed: ", conditionMessage(problem), ".")
+  }
+  pieces <- list(raw())
+  repeat {
+    piece <- tryCatch(readBin(connection, "raw", 2^20), error = identity, warning = identity)
+    if (inherits(piece, "condition")) damaged(piece)
+    if (length(piece) == 0) break
+    pieces <- c(pieces, list(piece))
+    if (sum(lengths(pieces)) > SBML_MOST_BYTES) {
+      stop_file(path, "it holds more than ", SBML_MOST_BYTES / 1e6, " MB of text.")
+    }
+  }
+  unlist(pieces)
+}
+
+# Goes by the bytes, as editors change a file's encoding and leave its declaration. Ids are ASCII,
+# so only a name can suffer from a wrong guess.
+decode_xml <- function(bytes, path) {
+  start <- paste(utils::head(bytes, 2), collapse = "")
+  if (start == "504b") {
+    stop_file(path, "this is a zip or COMBINE archive. Unzip it, and read the SBML file inside.")
+  }
+  wide <- c(fffe = "UTF-16LE", `3c00` = "UTF-16LE", feff = "UTF-16BE", `003c` = "UTF-16BE")[start]
+  if (!is.na(wide)) bytes <- iconv(list(bytes), wide, "UTF-8", sub = "?", toRaw = TRUE)[[1]]
+  if (any(bytes == as.raw(0))) stop_file(path, "this is not a text file.")
+  text <- rawToChar(bytes)
+  text <- if (validUTF8(text)) `Encoding<-`(text, "UTF-8") else iconv(text, "CP1252", "UTF-8", "?")
+  sub("^\ufeff", "", text, perl = TRUE)
+}
+
+# `source` is a URI, which may be relative to the file `parent`.
+read_external_model <- function(source, parent) {
+  path <- sub("^file:(//(localhost)?(?=/))?", "", source, ignore.case = TRUE, perl = TRUE)
+  if (grepl("^([[:alpha:]][[:alnum:]+.-]+:|//)", path)) {
+    abort(
+      "unsupported", quoted(parent), ": the external model ", quoted(source), " is not a local ",
+      "file. Download it, and give its path as the `source`."
+    )
+  }
+  if (grepl("%[[:xdigit:]]{2}", path)) path <- c(path, utils::URLdecode(path))
+  if (!grepl("^(/|[[:alpha:]]:)", path[1])) path <- file.path(dirname(parent), path)
+  path <- path[file.exists(path)]
+  if (length(path) == 0) stop_file(parent, "its external model ", quoted(source), " is missing.")
+  read_sbml_file(path[1])
+}

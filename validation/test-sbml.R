@@ -1,0 +1,53 @@
+# The suite's cases are judged by its own criterion, and the BioModels by that of their README.
+
+for (tier in c("core", "events", "comp")) {
+  test_that(paste("the Test Suite passes in the interpreter, in both versions:", tier), {
+    skip_without_libsbml()
+    files <- sbml_suite_files()
+    outcomes <- run_suite_files(files[files$tier == tier, ], backend = "cpu", compile = FALSE)
+    expect_gt(length(outcomes), 50)
+    expect_identical(outcomes[outcomes != "pass"], outcomes[0])
+  })
+
+  for (backend in c("cpu", "cuda")) {
+    test_that(paste("a sample of the Test Suite passes when compiled:", tier, backend), {
+      skip_without_libsbml()
+      skip_unless_available(backend)
+      files <- sample_tier(sbml_suite_files(), tier, 3)
+      outcomes <- run_suite_files(files, backend = backend, compile = TRUE)
+      expect_identical(unname(outcomes), rep("pass", 3))
+    })
+  }
+}
+
+test_that("every other case of the Test Suite is refused by name or right", {
+  skip_without_libsbml()
+  files <- sbml_suite_files()
+  outcomes <- run_suite_files(files[files$tier == "other", ], backend = "cpu")
+  expect_gt(length(outcomes), 100)
+  expect_identical(outcomes[!outcomes %in% c("pass", "refused")], outcomes[0])
+})
+
+for (backend in c("cpu", "cuda")) {
+  test_that(paste("the BioModels match their references:", backend), {
+    skip_without_libsbml()
+    skip_unless_available(backend)
+    for (id in biomodels()$id) expect_lte(biomodel_error(id, backend = backend), 1, label = id)
+  })
+}
+
+test_that("a BioModel with events matches its reference when compiled: cpu", {
+  skip_without_libsbml()
+  expect_lte(biomodel_error("BIOMD0000000007", backend = "cpu", compile = TRUE), 1)
+})
+
+test_that("the MAPK cascade's three moieties give no exponents", {
+  skip_without_libsbml()
+  model <- read_biomodel("BIOMD0000000010")
+  spectrum <- function(n) ode_lyapunov(model, NULL, 2e5, 1e4, exponents = n, backend = "cpu")
+  exponents <- unlist(spectrum(5)[paste0("lambda", 1:5)])
+  # A limit cycle has one zero exponent, which a window of length T finds to about 1 / T.
+  expect_lt(abs(exponents[1]), 2e-5)
+  expect_true(all(exponents[-1] < -2e-4))
+  expect_error(spectrum(6), class = "warpbio_error")
+})
