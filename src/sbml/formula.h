@@ -11,11 +11,7 @@ namespace warpbio::sbml {
 // The position of the symbol that an id means here. It fails if there is none.
 using Lookup = std::function<int(const std::string& id)>;
 
-Id translate(const ASTNode& math, Graph& graph, const Lookup& lookup, const Place& place);
-
-// A copy of `math` that calls no function definition.
-std::unique_ptr<ASTNode> expand_calls(const ASTNode& math,
-                                      const ListOfFunctionDefinitions& functions,
-                                      const Place& place);
+Id translate(const ASTNode& math, const ListOfFunctionDefinitions& functions, Graph& graph,
+             const Lookup& lookup, const Place& place);
 
 }  // namespace warpbio::sbml

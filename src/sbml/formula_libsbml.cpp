@@ -1,13 +1,16 @@
+#include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "sbml/formula.h"
+#include "sbml/screen.h"
 
 namespace warpbio::sbml {
 namespace {
 
 // The value that SBML Level 3 fixes.
 constexpr double kAvogadro = 6.02214179e23;
+constexpr int kMostExpandedTerms = 1000000;
 
 // f(x), 1 / f(x) or f(1 / x).
 struct Unary {
@@ -50,22 +53,58 @@ std::string name_of(const ASTNode& node) {
   return name == nullptr ? "?" : name;
 }
 
+// What visit() calls is not inlined, to keep the frames of its recursion small.
 class Translator {
  public:
-  Translator(Graph& graph, const Lookup& lookup, const Place& place)
-      : g_(graph), lookup_(lookup), place_(place) {}
+  using Arguments = std::map<std::string, Id>;
 
-  Id visit(const ASTNode& node) {
+  Translator(const ListOfFunctionDefinitions& functions, Graph& graph, const Lookup& lookup,
+             const Place& place)
+      : functions_(functions), g_(graph), lookup_(lookup), place_(place) {}
+
+  Id visit(const ASTNode& node, const Arguments& bound, int depth) {
+    check_extent(depth);
     Ids operands;
     for (unsigned i = 0; i < node.getNumChildren(); ++i) {
-      operands.push_back(visit(*node.getChild(i)));
+      operands.push_back(visit(*node.getChild(i), bound, depth + 1));
     }
-    return combine(node, operands);
+    if (node.getType() != AST_FUNCTION) return combine(node, operands, bound);
+    const Arguments arguments = begin_call(node, operands);
+    const Id result = visit(*callers_.back()->getBody(), arguments, depth + 1);
+    callers_.pop_back();
+    return result;
   }
 
  private:
-  // Not inlined, to keep the frames of the recursion small.
-  [[gnu::noinline]] Id combine(const ASTNode& node, const Ids& x) {
+  [[gnu::noinline]] void check_extent(int depth) {
+    if (++visited_ > kMostExpandedTerms || depth > kMostFormulaHeight) {
+      place_.fail("file", "with its functions expanded, a formula has more than ",
+                  kMostExpandedTerms, " terms or chains more than ", kMostFormulaHeight,
+                  " operations.");
+    }
+  }
+
+  // Arguments are bound here because libSBML 5.19's converter substitutes them one after another:
+  // an id in one is captured by the name of the next, which gets Test Suite case 01493 wrong.
+  [[gnu::noinline]] Arguments begin_call(const ASTNode& call, const Ids& values) {
+    const std::string name = name_of(call);
+    const FunctionDefinition* function = functions_.get(name);
+    if (function == nullptr || function->getBody() == nullptr) {
+      place_.fail("model", "the function `", name, "` is not defined.");
+    }
+    if (std::find(callers_.begin(), callers_.end(), function) != callers_.end()) {
+      place_.fail("model", "the function definitions are circular: `", name, "` calls itself.");
+    }
+    expect(call, function->getNumArguments(), function->getNumArguments());
+    callers_.push_back(function);
+    Arguments arguments;
+    for (unsigned i = 0; i < values.size(); ++i) {
+      arguments[name_of(*function->getArgument(i))] = values[i];
+    }
+    return arguments;
+  }
+
+  [[gnu::noinline]] Id combine(const ASTNode& node, const Ids& x, const Arguments& bound) {
     if (node.isNumber()) return number(node.isInteger() ? node.getInteger() : node.getReal());
     if (node.isRelational()) return compare(node, x);
     if (const auto unary = kUnary.find(node.getType()); unary != kUnary.end()) {
@@ -76,6 +115,7 @@ class Translator {
     }
     switch (node.getType()) {
       case AST_NAME:
+        if (bound.count(name_of(node)) > 0) return bound.at(name_of(node));
         return g_.input(kValueOf, lookup_(name_of(node)));
       case AST_NAME_TIME:
         return g_.time();
@@ -215,15 +255,19 @@ class Translator {
     return connect(AST_LOGICAL_AND, pairs);
   }
 
+  const ListOfFunctionDefinitions& functions_;
   Graph& g_;
   const Lookup& lookup_;
   const Place& place_;
+  std::vector<const FunctionDefinition*> callers_;
+  int visited_ = 0;
 };
 
 }  // namespace
 
-Id translate(const ASTNode& math, Graph& graph, const Lookup& lookup, const Place& place) {
-  return Translator(graph, lookup, place).visit(math);
+Id translate(const ASTNode& math, const ListOfFunctionDefinitions& functions, Graph& graph,
+             const Lookup& lookup, const Place& place) {
+  return Translator(functions, graph, lookup, place).visit(math, {}, 1);
 }
 
 }  // namespace warpbio::sbml

@@ -87,15 +87,13 @@ class Extractor {
   template <class Element>
   Id formula(const Element* element, const std::string& scope = "") {
     if (math_of(element) == nullptr) return kNone;
-    const Place where = place(*element);
     const Lookup lookup = [&](const std::string& id) {
       const int position = find(positions_.count(scope + id) > 0 ? scope + id : id, *element);
       network_.symbols[position].is_read = true;
       return position;
     };
-    const auto flat =
-        expand_calls(*element->getMath(), *model_.getListOfFunctionDefinitions(), where);
-    return translate(*flat, network_.graph, lookup, where);
+    return translate(*element->getMath(), *model_.getListOfFunctionDefinitions(), network_.graph,
+                     lookup, place(*element));
   }
 
   void declare(const Compartment& from) {

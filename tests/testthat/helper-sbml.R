@@ -98,7 +98,9 @@ sb_reaction <- function(id, from, to, law, local = NULL, ...) {
 
 sb_event <- function(trigger, ..., level = 3) {
   set <- c(...)
-  assignments <- Map(function(id, text) xml("eventAssignment", variable = id, math(text)), names(set), set)
+  assignments <- lapply(names(set), function(id) {
+    xml("eventAssignment", variable = id, math(set[[id]]))
+  })
   late <- function(value) if (level == 3) value
   c(listOfEvents = xml(
     "event",
