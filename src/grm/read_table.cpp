@@ -102,6 +102,14 @@ Panel read_table(const Context& context, const std::string& path, const ReadOpti
   const bool raw = row.size() > kFamilyFields && lower_case(row[1]) == "iid" &&
                    lower_case(row[5]) == "phenotype";
   const std::size_t lead = raw ? kFamilyFields : 1;
+  // The IDs are first, unless the header has them elsewhere.
+  const auto named_id = [](const std::string& name) { return lower_case(name) == "id"; };
+  const std::size_t id =
+      raw ? 0 : (std::find_if(row.begin(), row.end(), named_id) - row.begin()) % row.size();
+  const auto put_id_first = [&] {
+    std::rotate(row.begin(), row.begin() + id, row.begin() + id + 1);
+  };
+  put_id_first();
   bool more = true;
   if (!holds_genotypes(row, options.ploidy)) {
     name_snps(file, row, raw, panel.snps);
@@ -110,6 +118,7 @@ Panel read_table(const Context& context, const std::string& path, const ReadOpti
   CountParser parser(path, options);
   std::vector<double> counts;
   for (; more; more = file.next_row(row)) {
+    put_id_first();
     counts.resize(row.size() - lead);
     for (std::size_t snp = 0; snp < counts.size(); ++snp) {
       counts[snp] = parser.parse(row[lead + snp], file.line_number(), [&] {

@@ -54,6 +54,7 @@ test_that("tables read the same as people save them", {
     spreadsheet = function(x) {
       c("\ufeffHerd 7, 2024;;\r", ";;;\r", paste0(gsub(",", ";", x), "\r"), "", "")
     },
+    id_last = function(x) sub("^([^,]*),(.*)$", "\\2,\\1", x),
     r_row_names = function(x) c(sub("^id,", "", x[1]), x[-1])
   )
   for (name in names(changes)) {
