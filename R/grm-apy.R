@@ -30,7 +30,8 @@ apy_inverse <- function(x, core, ridge = 0, ped = NULL, weight = 0.05, ..., back
   settings <- compute_settings(backend, threads)
   check_number(ridge, 0)
   check_number(weight, 0, 1)
-  blocks <- if (inherits(x, c("genotypes", "genotype_qc")) || is.character(x)) {
+  genotyped <- inherits(x, c("genotypes", "genotype_qc")) || is.character(x) || NROW(x) != NCOL(x)
+  blocks <- if (genotyped) {
     genomic_blocks(genotypes_argument(x, threads = threads), ped, weight, settings, ...)
   } else if (is.null(ped) && ...length() == 0) {
     matrix_blocks(square_matrix(x), settings)
@@ -71,6 +72,7 @@ core_positions <- function(core, ids) {
     return(match_ids(check_ids(as_ids(core), "`core`"), ids, "`core`", "`x`"))
   }
   check_numbers(core, 1, length(ids))
+  if (any(core %% 1 != 0)) stop_input("core", "whole numbers or IDs", core[core %% 1 != 0][1])
   if (length(core) == 1) sort(sample.int(length(ids), core)) else core_positions(ids[core], ids)
 }
 

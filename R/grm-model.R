@@ -41,6 +41,7 @@ grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
       if (nrow(x) == 1 && !supplied) " One animal needs `freq`."
     )
   }
+  weights <- weights / max(weights) # G does not depend on their scale, which could overflow
   total <- sum(if (standardized) weights else weights * variance^(1 + (method == "dominance")))
   if (standardized) weights <- weights / variance
   structure(
@@ -56,7 +57,9 @@ grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
 }
 
 # The model for other functions' `...`, with the defaults of grm().
-mean_model <- function(x, counts, method = "vanraden", freq = NULL, weights = NULL, min_maf = 0) {
+mean_model <- function(x, counts, method = "vanraden", freq = NULL, weights = NULL, min_maf = 0,
+                       ...) {
+  if (...length() > 0) abort("input", "There is no argument `", ...names()[1], "`.")
   grm_model(x, counts, method, "mean", freq, weights, min_maf)
 }
 
