@@ -9,17 +9,12 @@ namespace warpbio::model {
 
 // Each entry is also the function of that name in warpbio::lanes. Saved models store the names, so
 // they may be added to but never changed.
-#define WARPBIO_UNARY_FUNCTIONS(X)                                                                \
-  X(exp)                                                                                          \
-  X(expm1)                                                                                        \
-  X(log)                                                                                          \
-  X(log1p)                                                                                        \
-  X(log2)                                                                                         \
-  X(log10)                                                                                        \
-  X(sqrt)                                                                                         \
-  X(sin)                                                                                          \
-  X(cos) X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf) \
-      X(erfc) X(tgamma) X(lgamma) X(floor) X(rint) X(fabs) X(sign) X(is_finite) X(is_nan)
+// clang-format off
+#define WARPBIO_UNARY_FUNCTIONS(X) \
+  X(exp) X(expm1) X(log) X(log1p) X(log2) X(log10) X(sqrt) X(sin) X(cos) X(tan) X(asin) X(acos) \
+  X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf) X(erfc) X(tgamma) X(lgamma) \
+  X(floor) X(rint) X(fabs) X(sign) X(is_finite) X(is_nan)
+// clang-format on
 #define WARPBIO_BINARY_FUNCTIONS(X) \
   X(pow) X(atan2) X(minimum) X(maximum) X(polygamma) X(less) X(less_equal) X(equal)
 
