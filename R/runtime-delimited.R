@@ -7,8 +7,9 @@ read_text_lines <- function(path, limit = Inf) {
 # A data frame of text whose attribute "lines" gives each row's line in the file. A row near the top
 # that holds one of `keys`, in any letter case, is the header, whatever stands above it. With
 # `header = NA` the table has a header only if it holds a key; columns are otherwise V1, V2, ...
-read_delimited <- function(path, keys = character(), header = TRUE) {
-  table <- cpp_read_delimited(compute_settings("cpu"), check_file(path), tolower(keys))
+# The lines numbered in `skip` count as blank.
+read_delimited <- function(path, keys = character(), header = TRUE, skip = integer()) {
+  table <- cpp_read_delimited(compute_settings("cpu"), check_file(path), tolower(keys), sort(skip))
   first <- vapply(table$columns, `[`, "", 1)
   if (is.na(header)) header <- any(tolower(first) %in% tolower(keys))
   if (!header) {

@@ -30,9 +30,10 @@ class Columns {
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys) {
+SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys,
+                        std::vector<double> skip) {
   return bind::with_context(settings, [&](const Context& context) {
-    DelimitedFile file(context, path, keys);
+    DelimitedFile file(context, path, keys, {skip.begin(), skip.end()});
     Columns table;
     for (DelimitedFile::Row row; file.next_row(row);) table.add(row, file.line_number());
     return table.to_r();

@@ -92,11 +92,9 @@ bool has_key(const Row& row, const std::vector<std::string>& keys) {
 }  // namespace
 
 DelimitedFile::DelimitedFile(const Context& context, const std::string& path,
-                             const std::vector<std::string>& keys)
-    : file_(context, path) {
-  for (std::string text; ahead_.size() < kSampleLines && file_.next_filled_line(text);) {
-    ahead_.push_back({text, file_.line_number()});
-  }
+                             const std::vector<std::string>& keys, std::vector<std::size_t> skipped)
+    : file_(context, path), skipped_(std::move(skipped)) {
+  for (Line line; ahead_.size() < kSampleLines && read_line(line);) ahead_.push_back(line);
   choose_separator();
   find_table(keys);
 }
@@ -162,12 +160,16 @@ void DelimitedFile::find_table(const std::vector<std::string>& keys) {
   }
 }
 
-bool DelimitedFile::next_line(Line& line) {
-  if (ahead_.empty()) {
-    const bool found = file_.next_filled_line(line.text);
+bool DelimitedFile::read_line(Line& line) {
+  while (file_.next_filled_line(line.text)) {
     line.number = file_.line_number();
-    return found;
+    if (!std::binary_search(skipped_.begin(), skipped_.end(), line.number)) return true;
   }
+  return false;
+}
+
+bool DelimitedFile::next_line(Line& line) {
+  if (ahead_.empty()) return read_line(line);
   line = std::move(ahead_.front());
   ahead_.pop_front();
   return true;

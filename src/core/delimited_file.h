@@ -18,9 +18,10 @@ class DelimitedFile {
  public:
   using Row = std::vector<std::string>;
 
-  // If a row near the top holds one of `keys` (in lower case), the table starts there.
+  // If a row near the top holds one of `keys` (in lower case), the table starts there. The lines
+  // numbered in `skipped`, which is sorted, count as blank.
   DelimitedFile(const Context& context, const std::string& path,
-                const std::vector<std::string>& keys = {});
+                const std::vector<std::string>& keys = {}, std::vector<std::size_t> skipped = {});
 
   // The first row is the header, if the table has one. A header that lacks the name of the first
   // column, as R writes it, gets an empty one.
@@ -39,12 +40,14 @@ class DelimitedFile {
     std::string text;
     std::size_t number;
   };
+  bool read_line(Line& line);
   bool next_line(Line& line);
   bool next_record(Row& row);
   void choose_separator();
   void find_table(const std::vector<std::string>& keys);
 
   TextFile file_;
+  std::vector<std::size_t> skipped_;
   std::deque<Line> ahead_;
   char separator_ = 0;  // ' ' stands for runs of blanks
   std::size_t margin_ = 0, width_ = 0;
