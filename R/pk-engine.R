@@ -1,0 +1,99 @@
+#' Arguments of the PK functions
+#'
+#' @param model A model from [pk_model()], the function that it takes, or a fit from [pk_fit()],
+#'   which stands for its model at the estimates.
+#' @param data A data frame with NONMEM's columns; see [read_pk_data()].
+#' @param rtol,atol Each step's error in an amount `y` is kept near `atol + rtol * abs(y)`. They
+#'   also say when a steady state is reached.
+#' @param interpolation Which row's covariates hold between two rows: the later one's (`"nocb"`), as
+#'   in NONMEM, or the earlier one's (`"locf"`), as in rxode2.
+#' @param limit What `LIMIT` means: the other end of a censored value's `"interval"`, as in Monolix;
+#'   or, with `"truncate"`, also that no value can lie beyond it, as in nlmixr2 (M2 and M4).
+#' @param seed A whole number. `NULL` draws one from R's generator. A seed gives the same result for
+#'   any number of threads.
+#' @name pk-arguments
+#' @keywords internal
+NULL
+
+# Up to this many records in all are interpreted sooner than the model is compiled.
+MAX_INTERPRETED_RECORDS <- 1e5
+
+# Streams of random numbers under one seed.
+PK_STREAMS <- c(pilot = 1L, samples = 2L, etas = 3L, residuals = 4L, resample = 5L, refit = 6L)
+
+pk_parts <- function(model, study) {
+  parts <- c("initial", "dosing", "measures", "propagate")
+  c(
+    lapply(stats::setNames(nm = parts), pk_nodes, model = model),
+    study[c("delayed", "steady", "gated")],
+    list(
+      ode = model$ode, effects = nrow(model$thetas) + nrow(model$etas),
+      residuals = kernel_residuals(model) - 1L
+    )
+  )
+}
+
+# The thetas by which the kernel differentiates the likelihood.
+kernel_residuals <- function(model) which(model$thetas$residual & !model$thetas$fixed)
+
+# An engine, which is freed when the calling function exits. `samples` is about how often each
+# subject will be solved, and `tolerances` has `rtol` and `atol`.
+local_pk_engine <- function(model, study, samples, tolerances, backend, threads,
+                            frame = parent.frame()) {
+  settings <- compute_settings(backend, threads, frame = frame)
+  toolchain <- jit_toolchain()
+  records <- study$records
+  plan <- list(
+    rtol = check_number(tolerances$rtol, 1e-14, 0.1, arg = "rtol"),
+    atol = check_number(tolerances$atol, 1e-100, arg = "atol"), samples = samples,
+    covariates = study$covariates, span = max(diff(range(records$time)), records$interval, 1e-6),
+    compile = length(toolchain$compiler) > 0 &&
+      samples * length(records$time) > getOption("warpbio.pk_interpreted", MAX_INTERPRETED_RECORDS)
+  )
+  engine <- cpp_pk_open(settings, pk_parts(model, study), records, plan, toolchain)
+  do.call(on.exit, list(as.call(list(cpp_pk_close, engine$pointer)), add = TRUE), envir = frame)
+  c(engine, list(settings = settings, study = study))
+}
+
+# Solves each subject for each sample. `values` is an array [sample, parameter, subject] for the
+# thetas and etas named `varied`; the others are the model's thetas and etas of 0. The means and SDs
+# are on the scale of the error, with a column for each sample.
+pk_solve <- function(engine, model, varied = character(), values = numeric(), samples = 1L) {
+  source <- match(c(model$thetas$name, model$etas$name), varied, 0L) - 1L
+  fixed <- c(model$thetas$value, numeric(nrow(model$etas)))
+  cpp_pk_solve(engine$settings, engine$pointer, fixed, source, values, samples)
+}
+
+# By the kernel's status, from 1.
+PK_FAILURES <- c(
+  "a parameter is missing", "an amount or the prediction is not finite",
+  "the solver's step became too small", "the solver needed too many steps",
+  "a condition in the model switches without end", "", "",
+  "a condition in the model switches back and forth without progress", rep("", 7),
+  "the dose's bioavailability, lag, rate or duration is negative or not finite",
+  "too many lagged doses and infusions are under way at once",
+  "a steady-state dose must have a lag shorter than II", "no steady state exists"
+)
+STEADY_STATE_FAILURES <- 18:19
+
+failure_text <- function(study, outcome) {
+  row <- study$records$row[outcome[2] + 1]
+  paste0(row_text(study$events, row), ": ", PK_FAILURES[outcome[1]], ".")
+}
+
+# At the model's own values, a steady state that cannot be is an error in the data.
+check_steady_states <- function(study, outcomes) {
+  refused <- which(outcomes[1, ] %in% STEADY_STATE_FAILURES)
+  if (length(refused) > 0) abort("data", failure_text(study, outcomes[, refused[1]]))
+}
+
+# One warning for all the failed solves.
+report_failures <- function(study, outcomes) {
+  failed <- which(outcomes[1, ] != 0)
+  if (length(failed) > 0) {
+    warn(
+      "solver", big(length(failed)), " of ", counted(ncol(outcomes), "solve"), " failed, and give ",
+      "NA from there on. The first: ", failure_text(study, outcomes[, failed[1]])
+    )
+  }
+}

@@ -1,0 +1,145 @@
+# linCmt(): one to three compartments, recognised by the names of their parameters.
+
+# The layout that the model's names imply: `compartments`, and expressions for `ka`, the central
+# `volume`, `k10`, and for each peripheral compartment the rate constants `to` and `from` it.
+linear_layout <- function(names) {
+  first <- function(...) {
+    found <- names[match(c(...), tolower(names), 0L)]
+    if (length(found) > 0) as.name(found[1])
+  }
+  volume <- first("v", "vc", "v1", "v2")
+  clearance <- first("cl")
+  k10 <- if (is.null(clearance)) first("k", "kel", "ke", "k10") else call("/", clearance, volume)
+  if (is.null(volume) || is.null(k10)) {
+    abort(
+      "model", "`linCmt()` needs a volume (`v`, `vc`, `v1`) and either `cl` or a rate constant ",
+      "(`k`, `kel`, `k10`). Macro constants such as `alpha` are not supported."
+    )
+  }
+  present <- function(...) Filter(Negate(is.null), lapply(c(...), first))
+  volumes <-
+    setdiff(present("vp", "vp1", "vt", "v2", "vp2", "vt2", "v3", "vp3", "v4"), list(volume))
+  if (!is.null(first("vss"))) volumes <- list(call("-", first("vss"), volume))
+  flows <- present("q", "q1", "cld", "cld1", "q2", "cld2", "q3", "q4")
+  to <- c(lapply(flows, function(q) call("/", q, volume)), present("k12", "k23", "k13", "k24"))
+  from <- present("k21", "k32", "k31", "k42")
+  if (length(flows) > 0 && length(flows) <= length(volumes)) {
+    to <- to[seq_along(flows)]
+    from <- Map(function(q, v) call("/", q, v), flows, volumes[seq_along(flows)])
+  }
+  if (length(to) != length(from) || length(to) > 2) {
+    abort(
+      "model", "`linCmt()` takes up to two peripheral compartments, each with a clearance and a ",
+      "volume (`q`, `vp`, `q2`, `vp2`) or with two rate constants (`k12`, `k21`, `k13`, `k31`)."
+    )
+  }
+  ka <- first("ka")
+  compartments <- c(if (!is.null(ka)) "depot", "central", sprintf("peripheral%d", seq_along(to)))
+  list(compartments = compartments, ka = ka, volume = volume, k10 = k10, to = to, from = from)
+}
+
+sum_of <- function(terms) Reduce(function(a, b) call("+", a, b), terms)
+
+# K in dA/dt = -K A for the central and peripheral amounts, as a matrix of expressions.
+elimination_matrix <- function(layout) {
+  n <- length(layout$to) + 1
+  k <- matrix(list(0), n, n)
+  k[[1, 1]] <- sum_of(c(layout$k10, layout$to))
+  for (i in seq_along(layout$to)) {
+    k[[1, i + 1]] <- call("-", layout$from[[i]])
+    k[[i + 1, 1]] <- call("-", layout$to[[i]])
+    k[[i + 1, i + 1]] <- layout$from[[i]]
+  }
+  k
+}
+
+# K times a list of expressions.
+apply_elimination <- function(k, x) {
+  lapply(seq_along(x), function(i) {
+    used <- !vapply(k[i, ], identical, NA, 0)
+    sum_of(Map(function(a, b) call("*", a, b), k[i, used], x[used]))
+  })
+}
+
+linear_equations <- function(layout) {
+  amounts <- lapply(setdiff(layout$compartments, "depot"), as.name)
+  rates <- lapply(apply_elimination(elimination_matrix(layout), amounts), function(x) call("-", x))
+  if (!is.null(layout$ka)) {
+    rates[[1]] <- bquote(.(layout$ka) * depot + .(rates[[1]]))
+    rates <- c(bquote(-.(layout$ka) * depot), rates)
+  }
+  lines <-
+    Map(function(x, rate) bquote(d / dt(.(as.name(x))) <- .(rate)), layout$compartments, rates)
+  as.call(c(as.name("{"), unname(lines)))
+}
+
+# The eigenvalues of K. The smallest comes from their product, as a difference would cancel.
+linear_exponents <- function(layout, keep) {
+  k10 <- layout$k10
+  if (length(layout$to) == 0) {
+    return(list(k10))
+  }
+  total <- keep(sum_of(c(k10, layout$to, layout$from)))
+  product <- keep(as.call(c(as.name("prod"), k10, layout$from)))
+  if (length(layout$to) == 1) {
+    largest <- keep(bquote((.(total) + sqrt(.(total)^2 - 4 * .(product))) / 2))
+    return(list(largest, keep(call("/", product, largest))))
+  }
+  constants <- stats::setNames(c(k10, layout$to, layout$from), c("k", "a", "b", "p", "q"))
+  pairs <- keep(do.call(substitute, list(quote(k * (p + q) + p * q + a * q + b * p), constants)))
+  radius <- keep(bquote(sqrt(.(total)^2 / 9 - .(pairs) / 3)))
+  height <- bquote((.(total)^3 / 27 - .(total) * .(pairs) / 6 + .(product) / 2) / .(radius)^3)
+  angle <- bquote(acos(max(min(.(height), 1), -1)) / 3)
+  largest <- keep(bquote(.(total) / 3 + 2 * .(radius) * cos(.(angle))))
+  rest <- keep(call("/", product, largest))
+  half <- keep(bquote((.(pairs) - .(rest)) / (2 * .(largest))))
+  middle <- keep(bquote(.(half) + sqrt(.(half)^2 - .(rest))))
+  list(largest, middle, keep(call("/", rest, middle)))
+}
+
+# Nodes for the amounts a time `t` later, under the constant `infusions` (nodes). Each mode of K
+# takes its share of the amounts and inputs by Sylvester's formula.
+linear_solution <- function(layout, infusions, scope) {
+  count <- 0
+  hold <- function(node) {
+    name <- paste("linCmt", count <<- count + 1)
+    assign(name, node, envir = scope$values)
+    as.name(name)
+  }
+  keep <- function(expr) hold(translate_expression(expr, scope))
+  time <- hold(scope$builder$input("time"))
+  decay <- function(a) bquote(exp(-.(a) * .(time)))
+  # (exp(-a t) - exp(-b t)) / (b - a), by its series where the two nearly cancel.
+  overlap <- function(a, b) {
+    x <- keep(bquote((.(b) - .(a)) * .(time)))
+    series <- bquote(.(decay(a)) * .(time) * (1 + .(x) * (.(x) * (1 / 6 - .(x) * (1 / 24)) - 0.5)))
+    plain <- bquote((.(decay(a)) - .(if (identical(b, 0)) 1 else decay(b))) * (1 / (.(b) - .(a))))
+    keep(bquote(ifelse(abs(.(x)) < 1e-3, .(series), .(plain))))
+  }
+  amounts <- lapply(layout$compartments, as.name)
+  inputs <- lapply(infusions, hold)
+  depot <- NULL
+  if (!is.null(layout$ka)) {
+    depot <- bquote(depot * .(decay(layout$ka)) + .(inputs[[1]]) * .(overlap(layout$ka, 0)))
+    excess <- bquote(.(layout$ka) * depot - .(inputs[[1]]))
+    inputs[[2]] <- call("+", inputs[[1]], inputs[[2]])
+    amounts <- amounts[-1]
+    inputs <- inputs[-1]
+  }
+  k <- elimination_matrix(layout)
+  exponents <- linear_exponents(layout, keep)
+  modes <- lapply(seq_along(exponents), function(m) {
+    own <- exponents[[m]]
+    filling <- overlap(own, 0)
+    x <- Map(function(a, r) bquote(.(a) * .(decay(own)) + .(r) * .(filling)), amounts, inputs)
+    if (!is.null(depot)) x[[1]] <- bquote(.(x[[1]]) + .(excess) * .(overlap(own, layout$ka)))
+    for (other in exponents[-m]) {
+      x <- lapply(x, keep)
+      project <- function(kx, x) bquote((.(kx) - .(other) * .(x)) * (1 / (.(own) - .(other))))
+      x <- Map(project, apply_elimination(k, x), x)
+    }
+    x
+  })
+  later <- lapply(seq_along(amounts), function(i) sum_of(lapply(modes, `[[`, i)))
+  vapply(c(depot, later), translate_expression, 0L, scope)
+}

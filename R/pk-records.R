@@ -1,0 +1,255 @@
+# Joins events to a model, and lays them out as the records of warpbio/pk/job.h.
+
+PK_ACTIONS <- c("wait", "reset", "dose", "steady", "add_steady", "observe", "off", "on")
+
+# Further doses beyond this many would exhaust memory before they were solved.
+MAX_ADDITIONAL_DOSES <- 2e7
+
+# CMT or DVID as numbers: 0 for a null, and a name's place among `names`.
+event_codes <- function(events, column, names, used) {
+  values <- events[[column]]
+  codes <- if (is.null(values)) numeric(length(used)) else values
+  if (!is.numeric(codes)) {
+    text <- trimws(as.character(values))
+    codes <- parse_numbers(text)
+    named <- is.nan(codes)
+    place <- match(tolower(sub("^-", "", text[named])), tolower(names))
+    codes[named] <- place * ifelse(startsWith(text[named], "-"), -1, 1)
+    bad <- used & named & is.na(codes)
+    refuse_rows(
+      events, bad, column, " is ", quoted(text[bad][1]), ", but the model has only ",
+      enumerate(unique(names), 12), "."
+    )
+  }
+  codes[is.na(codes)] <- 0
+  refuse_rows(events, used & codes != trunc(codes), column, " must be a whole number.")
+  codes
+}
+
+# For each endpoint, the compartments that its prediction reads.
+observed_compartments <- function(model) {
+  predictions <- matrix(pk_nodes(model, "measures"), 3)[1, ]
+  lapply(predictions, function(node) inputs_beneath(model$ode$graph, node, "state"))
+}
+
+# As in nlmixr2, endpoints are numbered on from the compartments. A compartment's own number stands
+# for the endpoint of its name, or the only one that reads it.
+event_endpoints <- function(model, events, cmt, observed) {
+  names <- model$endpoints$name
+  if (length(names) == 1) {
+    kinds <- as.character(events$DVID[observed & events$MDV == 0])
+    kinds[kinds %in% c(".", "0", "")] <- NA
+    other <- which(observed & events$MDV == 0)[which(kinds != kinds[!is.na(kinds)][1])]
+    refuse_rows(events, other, "this is a second DVID, but the model has one endpoint.")
+    return(rep(1L, length(cmt)))
+  }
+  reads <- observed_compartments(model)
+  by_compartment <- vapply(seq_along(model$compartments), function(i) {
+    readers <- which(vapply(reads, is.element, NA, el = i))
+    match(model$compartments[i], names, if (length(readers) == 1) readers else NA_integer_)
+  }, 0L)
+  endpoint <- event_codes(events, "DVID", names, observed)
+  endpoint[endpoint == 0] <- c(NA, by_compartment, seq_along(names))[abs(cmt[endpoint == 0]) + 1]
+  refuse_rows(
+    events, observed & !endpoint %in% seq_along(names), "neither DVID nor CMT picks one of the ",
+    "endpoints ", enumerate(paste(seq_along(names), names), 12), "."
+  )
+  endpoint
+}
+
+# The covariates as a matrix with a column for each row of the data.
+event_covariates <- function(model, data, events) {
+  columns <- lapply(model$covariates, function(name) {
+    found <- if (name %in% names(data)) name else names(data)[toupper(names(data)) == toupper(name)]
+    if (length(found) != 1) {
+      abort("data", "The model reads `", name, "`, which is neither a parameter nor one column.")
+    }
+    values <- event_numbers(events, data[[found]], found)
+    refuse_rows(events, !is.finite(values), "the covariate ", found, " is missing.")
+    values
+  })
+  matrix(as.numeric(unlist(columns)), ncol = length(events$TIME), byrow = TRUE)
+}
+
+check_modelled_doses <- function(model, events, dose, cmt) {
+  refuse_rows(
+    events, dose & cmt < 0 | (dose | cmt < 0) & abs(cmt) > length(model$compartments),
+    "CMT is not one of the model's ", counted(length(model$compartments), "compartment"), "."
+  )
+  rows <- which(dose)
+  for (code in c(-1, -2)) {
+    modelled <- model$modelled[[c("rate", "duration")[-code]]]
+    term <- sprintf("`%s(%s)`", c("rate", "dur")[-code], model$compartments)
+    asks <- events$RATE[rows] == code
+    lacking <- rows[asks & !modelled[cmt[rows]]]
+    refuse_rows(
+      events, lacking, "RATE is ", code, ", but the model has no ", term[cmt[lacking[1]]], "."
+    )
+    unused <- rows[(modelled & !seq_along(modelled) %in% cmt[rows[asks]])[cmt[rows]]]
+    flag_rows(
+      events, unused, "the model's ", term[cmt[unused[1]]], " is not used, as no dose there has a ",
+      "RATE of ", code, "."
+    )
+  }
+}
+
+# The doses that ADDL adds: the `source` row of each, its `time`, and the row that it comes `after`.
+# They end with the subject, where its clock restarts, and at a later steady state.
+additional_doses <- function(events, dose) {
+  time <- events$TIME
+  clock <- cumsum(changes(events$subject) | c(0, diff(time)) < 0)
+  last <- c(which(changes(clock))[-1] - 1L, length(time))[clock]
+  rows <- which(dose & events$ADDL > 0)
+  count <- pmin(events$ADDL[rows], floor((time[last[rows]] - time[rows]) / events$II[rows]) + 1)
+  refuse_rows(events, rows[cumsum(count) > MAX_ADDITIONAL_DOSES], "ADDL gives too many doses.")
+  source <- rep(rows, count)
+  when <- pmax(signif(time[source] + sequence(count) * events$II[source], 14), time[source])
+  sorted <- order(c(clock, clock[source]), c(time, when))
+  added <- sorted > length(time)
+  after <- integer(length(source))
+  after[sorted[added] - length(time)] <- cumsum(!added)[added]
+
+  passes <- function(flags) cumsum(flags)[after] > cumsum(flags)[source]
+  kept <- !passes(dose & events$SS == 1)
+  restarted <- c(events$subject, 0)[last[rows] + 1] == events$subject[rows] &
+    time[rows] + events$ADDL[rows] * events$II[rows] > time[last[rows]]
+  flag_rows(
+    events, c(source[kept & passes(events$EVID >= 3)], rows[restarted]),
+    "its ADDL doses are still pending at a reset. They go on, unless the clock restarts."
+  )
+  kept <- kept & after < last[source]
+  tied <- when == time[after] & !passes(dose & events$SS == 1)
+  list(
+    source = source[kept], time = when[kept], after = after[kept],
+    ties = list(source = source[tied], after = after[tied])
+  )
+}
+
+# An additional bolus at the time of an observation that would see it at once.
+flag_ties <- function(model, events, ties, cmt, covariates) {
+  instant <- (events$RATE == 0 & events$DUR == 0)[ties$source] & events$EVID[ties$after] == 0 &
+    cmt[ties$source] %in% unlist(observed_compartments(model))
+  rows <- ties$source[instant]
+  if (length(rows) == 0) {
+    return(invisible())
+  }
+  lags <- matrix(pk_nodes(model, "dosing"), ncol = length(DOSE_TERMS))[, 2]
+  lag <- cpp_pk_evaluate(
+    model$ode, lags, integer(), typical_inputs(model, covariates[, rows, drop = FALSE])
+  )
+  flag_rows(
+    events, ties$after[instant][lag[seq_along(rows) + (cmt[rows] - 1) * length(rows)] %in% 0],
+    "an ADDL bolus falls at the time of this observation, which is taken to come before it."
+  )
+}
+
+# The model's parameters with etas of 0, in a row for each column of `covariates`.
+typical_inputs <- function(model, covariates) {
+  shared <- c(model$thetas$value, numeric(nrow(model$etas) + length(model$compartments)))
+  cbind(matrix(shared, ncol(covariates), length(shared), byrow = TRUE), t(covariates))
+}
+
+# What each observation says, on the scale of its error: `lower`, `upper`, whether it is `counted`,
+# and the range that it is conditioned on.
+observed_ranges <- function(events, rows, scales, limit) {
+  counted <- events$MDV[rows] == 0
+  refuse <- function(bad, ...) refuse_rows(events, rows[which(counted & bad)], ...)
+  dv <- events$DV[rows]
+  cens <- events$CENS[rows]
+  end <- replace(events$LIMIT[rows], !is.finite(events$LIMIT[rows]), NA)
+  refuse(is.na(dv), "DV is missing. Set MDV to 1 to leave the row out.")
+  refuse(cens != 0 & cens * (dv - end) <= 0, "LIMIT is on the wrong side of DV.")
+  value <- to_error_scale(dv, scales)
+  refuse(!is.finite(value), "DV is outside the range of its error model.")
+  end <- to_error_scale(end, scales)
+  floor <- ifelse(!is.na(end) & end <= value, end, -Inf)
+  ceiling <- ifelse(!is.na(end) & end > value, end, Inf)
+  exact <- counted & cens == 0
+  slopes <- numeric(length(rows))
+  slopes[exact] <- log_error_slope(dv[exact], lapply(scales, `[`, exact))
+  list(
+    lower = ifelse(cens == 1, floor, value), upper = ifelse(cens == -1, ceiling, value),
+    counted = counted, exact = exact, log_slope = slopes, floor = floor, ceiling = ceiling,
+    truncated = limit == "truncate" & counted & (is.finite(floor) | is.finite(ceiling))
+  )
+}
+
+# Columns of records in the order in which they act. A row's own records come by `step`, and the
+# doses that ADDL adds after them.
+lay_out_records <- function(events, rows, added, ranges, interpolation) {
+  n <- length(events$TIME)
+  resets <- which(changes(events$subject) | events$EVID >= 3)
+  action <- rep(1L, n)
+  action[rows$dose] <- 3L + as.integer(events$SS[rows$dose])
+  action[rows$observed] <- 6L
+  truncated <- rows$observed[ranges$truncated]
+  parts <- list(resets, seq_len(n), truncated, rows$switched, added$source)
+  step <- rep(seq_along(parts), lengths(parts))
+  row <- unlist(parts)
+  extra <- step == 5
+  place <- replace(row, extra, added$after)
+  time <- replace(events$TIME[row], extra, added$time)
+  records <- list(
+    row = row, time = time, own = row,
+    leading = if (interpolation == "nocb") place + extra else pmax(place - (step == 2), 1L),
+    action = c(
+      rep(2L, length(resets)), action, rep(6L, length(truncated)),
+      7L + (rows$cmt[rows$switched] > 0), rep(3L, sum(extra))
+    ),
+    target = as.integer(abs(rows$cmt))[row], weight = integer(length(row)),
+    lower = numeric(length(row)), upper = numeric(length(row))
+  )
+  records$leading[row %in% resets & !extra] <- row[row %in% resets & !extra]
+  seen <- c(length(resets) + rows$observed, which(step == 3))
+  records$target[seen] <- as.integer(rows$endpoint[row[seen]])
+  if (!is.null(ranges)) {
+    records$weight[seen] <- c(ranges$counted, rep(-1L, length(truncated)))
+    records$lower[seen] <- c(ranges$lower, ranges$floor[ranges$truncated])
+    records$upper[seen] <- c(ranges$upper, ranges$ceiling[ranges$truncated])
+  }
+  records <- lapply(records, `[`, order(place, step, time))
+  copied <- c(subject = "subject", amount = "AMT", rate = "RATE", duration = "DUR", interval = "II")
+  c(records, lapply(copied, function(name) events[[name]][records$row]))
+}
+
+# Everything about `data` that solving and fitting need. `likelihood` says whether DV is read, and
+# `evid` which rows are predicted.
+pk_study <- function(model, data, likelihood, interpolation, limit = "interval", evid = 0) {
+  check_choice(interpolation, c("nocb", "locf"))
+  check_choice(limit, c("interval", "truncate"))
+  events <- pk_events(data)
+  dose <- events$EVID == 1 | events$EVID == 4
+  observed <- events$EVID %in% evid
+  named <- dose | observed & is.null(events$DVID) & nrow(model$endpoints) > 1
+  cmt <- event_codes(events, "CMT", c(model$compartments, model$endpoints$name), named)
+  cmt <- ifelse(events$coded_compartment > 0, events$coded_compartment, cmt + (dose & cmt == 0))
+  check_modelled_doses(model, events, dose, cmt)
+  covariates <- event_covariates(model, data, events)
+  added <- additional_doses(events, dose)
+  flag_ties(model, events, added$ties, cmt, covariates)
+
+  gated <- any(cmt < 0)
+  switched_on <- gated & events$EVID == 2 & cmt > 0 & cmt <= length(model$compartments)
+  rows <- list(
+    dose = which(dose), observed = which(observed), switched = which(cmt < 0 | switched_on),
+    cmt = cmt, endpoint = event_endpoints(model, events, cmt, observed)
+  )
+  endpoint <- rows$endpoint[observed]
+  scales <- lapply(model$endpoints, `[`, endpoint)
+  ranges <- if (likelihood) observed_ranges(events, rows$observed, scales, limit)
+  records <- lay_out_records(events, rows, added, ranges, interpolation)
+
+  differs <- covariates != covariates[, pmax(seq_len(ncol(covariates)) - 1, 1), drop = FALSE]
+  first <- changes(events$subject)
+  fresh <- first | colSums(differs) > 0
+  records[c("leading", "own")] <- lapply(records[c("leading", "own")], function(i) cumsum(fresh)[i])
+  list(
+    events = events, records = records, rows = rows$observed, endpoint = endpoint, scales = scales,
+    compartment = cmt,
+    ranges = ranges, ids = events$ID[first], subject = events$subject[observed],
+    covariates = covariates[, fresh, drop = FALSE], baseline = covariates[, first, drop = FALSE],
+    varying = rowSums(differs[, !first, drop = FALSE]) > 0, gated = gated,
+    steady = any(events$SS[dose] > 0),
+    delayed = any(model$modelled$lag[cmt[dose]] | events$RATE[dose] != 0 | events$DUR[dose] > 0)
+  )
+}

@@ -1,0 +1,75 @@
+# The working scale, on which every vector is a valid model: bounded thetas by their log or logit,
+# and omega by its Cholesky factor with the log of the diagonal. A vector has the estimated thetas
+# and then the estimated entries of omega.
+
+free_entries <- function(model) {
+  entries <- omega_entries(model)
+  lapply(entries, `[`, !entries$fixed)
+}
+
+lower_cholesky <- function(omega) if (length(omega) > 0) t(chol(omega)) else omega
+
+# For each estimated theta: the first and second derivatives by its working value.
+theta_slopes <- function(model) {
+  free <- !model$thetas$fixed
+  up <- (model$thetas$value - model$thetas$lower)[free]
+  down <- (model$thetas$upper - model$thetas$value)[free]
+  kind <- cbind(seq_along(up), 1 + is.finite(up) + 2 * is.finite(down))
+  both <- up * down / (up + down)
+  list(
+    first = cbind(1, up, down, both)[kind], bounded = kind[, 2] > 1,
+    second = cbind(0, up, -down, both * (down - up) / (up + down))[kind]
+  )
+}
+
+move_thetas <- function(model, step) {
+  free <- !model$thetas$fixed
+  value <- model$thetas$value[free]
+  lower <- model$thetas$lower[free]
+  upper <- model$thetas$upper[free]
+  share <- stats::plogis(log(value - lower) - log(upper - value) + step)
+  moved <- cbind(
+    value + step, lower + (value - lower) * exp(step), upper - (upper - value) * exp(-step),
+    lower + (upper - lower) * share
+  )
+  kind <- 1 + is.finite(lower) + 2 * is.finite(upper)
+  model$thetas$value[free] <- moved[cbind(seq_along(step), kind)]
+  model
+}
+
+move_model <- function(model, step) {
+  thetas <- sum(!model$thetas$fixed)
+  entries <- free_entries(model)
+  cells <- cbind(entries$row, entries$column)
+  change <- step[seq_along(step) > thetas]
+  factor <- lower_cholesky(model$omega)
+  diagonal <- entries$row == entries$column
+  factor[cells] <- ifelse(diagonal, factor[cells] * exp(change), factor[cells] + change)
+  model$omega[rbind(cells, cells[, 2:1, drop = FALSE])] <- tcrossprod(factor)[cells]
+  move_thetas(model, step[seq_len(thetas)])
+}
+
+# The `jacobian` of the parameters by their working values, and the `curvature` that the change of
+# scale adds to the Hessian of a function with this `gradient`. `logarithmic` flags the working
+# values for which a step of 1 is a long one.
+working_scale <- function(model, gradient) {
+  slopes <- theta_slopes(model)
+  thetas <- seq_along(slopes$first)
+  entries <- free_entries(model)
+  i <- entries$row
+  j <- entries$column
+  omegas <- length(thetas) + seq_along(i)
+  jacobian <- diag(c(slopes$first, numeric(length(i))), length(gradient))
+  curvature <- diag(c(slopes$second * gradient[thetas], numeric(length(i))), length(gradient))
+
+  factor <- lower_cholesky(model$omega)
+  size <- ifelse(i == j, factor[cbind(i, j)], 1)
+  by_entry <- outer(i, i, "==") * factor[j, j] + outer(j, i, "==") * factor[i, j]
+  jacobian[omegas, omegas] <- by_entry * rep(size, each = length(i))
+  pull <- 0 * model$omega
+  pull[cbind(i, j)] <- gradient[omegas]
+  own <- (i == j) * crossprod(jacobian, gradient)[omegas]
+  curvature[omegas, omegas] <-
+    outer(size, size) * outer(j, j, "==") * (pull + t(pull))[i, i] + diag(own, length(i))
+  list(jacobian = jacobian, curvature = curvature, logarithmic = c(slopes$bounded, i == j))
+}

@@ -1,0 +1,70 @@
+# Population PK. WARPBIO_REFERENCE names the data; pk-peers.R times rxode2 and nlmixr2.
+source("bench/common.R")
+source("bench/helper-pk.R")
+
+poster <- pk_model(poster_function)
+poster_data <- read_pk_data(poppk_file("poster_mm100.csv"))
+
+report_fit <- function(work, model, data, ...) {
+  fit <- NULL
+  seconds <- time_median(function() fit <<- pk_fit(model, data, seed = 1, ...))
+  report(work, seconds)
+  cat(
+    sprintf(
+      "  OFV %.2f, %d iterations, converged: %s\n", fit$ofv, nrow(fit$trace) - 1, fit$converged
+    )
+  )
+}
+
+acop_fit <- function(backend) {
+  start <- setNames(c(0.2, 4.5, 7, 5.7, 0.3, rep(0.15, 4)), names(coef(poster)))
+  data <- read_pk_data(poppk_file("acop_oral_mm.csv"))
+  report_fit(
+    paste("Fit, all ACOP observations,", backend), update(poster, start), data, backend = backend
+  )
+}
+
+run_cases(list(
+  solver = function() {
+    design <- data.frame(ID = 1, TIME = c(0, poster_times), AMT = c(600, 0 * poster_times))
+    sets <- solver_sets()
+    solve <- function(rtol, atol) {
+      pk_predict(poster, design, rtol, atol, parameters = sets, backend = "cpu", threads = 1)$PRED
+    }
+    exact <- solve(1e-13, 1e-13)
+    cat(sprintf("Sum of the concentrations: %.3f\n", sum(exact)))
+    for (rtol in c(1e-5, 1e-7)) {
+      work <- sprintf(
+        "20,000 sets, rtol %g, largest error %.2g, CPU", rtol, max(abs(solve(rtol, 1e-6) - exact))
+      )
+      report(work, cpu_seconds(function() solve(rtol, 1e-6), 9))
+    }
+  },
+  fit = function() {
+    fit <- function() pk_fit(poster, poster_data, seed = 1, backend = "cpu", threads = 1)
+    fit()
+    report("Fit, poster data, one thread, CPU", cpu_seconds(fit, 3))
+  },
+  threads = function() {
+    report_fit("Fit, poster data, cpu", poster, poster_data, backend = "cpu")
+    acop_fit("cpu")
+  },
+  gpu_fit = function() {
+    report_fit("Fit, poster data, cuda", poster, poster_data, backend = "cuda")
+    acop_fit("cuda")
+  },
+  gpu_objective = function() {
+    truth <-
+      update(poster, setNames(c(log(c(1, 50, 20, 4)), 0.15, rep(0.09, 4)), names(coef(poster))))
+    data <-
+      pk_simulate(truth, poster_data, subjects = 1000, seed = 1, doses = TRUE)[names(poster_data)]
+    time <- function(data, backend, ...) {
+      time_median(function() pk_objective(truth, data, 4096, seed = 1, backend = backend), ...)
+    }
+    gpu <- time(data, "cuda", repeats = 9)
+    report("Objective, 1,000 subjects x 4,096 samples", gpu, "cpu", time(data, "cpu", repeats = 5))
+    # The time is proportional to the subjects, and these cover the four doses evenly.
+    some <- time(data[data$ID %% 125 == 1, ], "reference", repeats = 1, warm_up = 0)
+    report("The same", gpu, "reference, scaled from 8 subjects", 125 * some)
+  }
+))
