@@ -145,6 +145,38 @@ cpp_set_values <- function(settings, columns, first, count) {
     .Call(`_warpbio_cpp_set_values`, settings, columns, first, count)
 }
 
+cpp_pk_open <- function(settings, parts, records, plan, toolchain) {
+    .Call(`_warpbio_cpp_pk_open`, settings, parts, records, plan, toolchain)
+}
+
+cpp_pk_close <- function(pointer) {
+    invisible(.Call(`_warpbio_cpp_pk_close`, pointer))
+}
+
+cpp_pk_solve <- function(settings, pointer, fixed, source, values, samples) {
+    .Call(`_warpbio_cpp_pk_solve`, settings, pointer, fixed, source, values, samples)
+}
+
+cpp_pk_modes <- function(settings, pointer, thetas, omega, start) {
+    .Call(`_warpbio_cpp_pk_modes`, settings, pointer, thetas, omega, start)
+}
+
+cpp_pk_expect <- function(settings, pointer, step) {
+    .Call(`_warpbio_cpp_pk_expect`, settings, pointer, step)
+}
+
+cpp_pk_evaluate <- function(ode, roots, by, inputs) {
+    .Call(`_warpbio_cpp_pk_evaluate`, ode, roots, by, inputs)
+}
+
+cpp_pk_uniforms <- function(seed, stream, replicates, count) {
+    .Call(`_warpbio_cpp_pk_uniforms`, seed, stream, replicates, count)
+}
+
+cpp_pk_cubin_size <- function(settings, parts, toolchain, capability) {
+    .Call(`_warpbio_cpp_pk_cubin_size`, settings, parts, toolchain, capability)
+}
+
 cpp_start_runtime <- function(is_forked_child) {
     invisible(.Call(`_warpbio_cpp_start_runtime`, is_forked_child))
 }
@@ -173,8 +205,8 @@ cpp_sbml_library <- function() {
     .Call(`_warpbio_cpp_sbml_library`)
 }
 
-cpp_read_delimited <- function(settings, path, keys) {
-    .Call(`_warpbio_cpp_read_delimited`, settings, path, keys)
+cpp_read_delimited <- function(settings, path, keys, skip) {
+    .Call(`_warpbio_cpp_read_delimited`, settings, path, keys, skip)
 }
 
 cpp_read_words <- function(settings, path, widths) {

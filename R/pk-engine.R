@@ -76,7 +76,7 @@ PK_FAILURES <- c(
 )
 STEADY_STATE_FAILURES <- 18:19
 
-failure_text <- function(study, outcome) {
+outcome_text <- function(study, outcome) {
   row <- study$records$row[outcome[2] + 1]
   paste0(row_text(study$events, row), ": ", PK_FAILURES[outcome[1]], ".")
 }
@@ -84,7 +84,7 @@ failure_text <- function(study, outcome) {
 # At the model's own values, a steady state that cannot be is an error in the data.
 check_steady_states <- function(study, outcomes) {
   refused <- which(outcomes[1, ] %in% STEADY_STATE_FAILURES)
-  if (length(refused) > 0) abort("data", failure_text(study, outcomes[, refused[1]]))
+  if (length(refused) > 0) abort("data", outcome_text(study, outcomes[, refused[1]]))
 }
 
 # One warning for all the failed solves.
@@ -93,7 +93,7 @@ report_failures <- function(study, outcomes) {
   if (length(failed) > 0) {
     warn(
       "solver", big(length(failed)), " of ", counted(ncol(outcomes), "solve"), " failed, and give ",
-      "NA from there on. The first: ", failure_text(study, outcomes[, failed[1]])
+      "NA from there on. The first: ", outcome_text(study, outcomes[, failed[1]])
     )
   }
 }

@@ -104,7 +104,7 @@ check_likelihood <- function(engine, model, expected) {
   study <- engine$study
   typical <- pk_solve(engine, model)
   if (typical$outcomes[1, lost[1]] != 0) {
-    abort("data", failure_text(study, typical$outcomes[, lost[1]]))
+    abort("data", outcome_text(study, typical$outcomes[, lost[1]]))
   }
   hopeless <-
     study$subject %in% lost & study$ranges$exact & !(typical$sd > 0 & is.finite(typical$mean))

@@ -48,8 +48,10 @@ pk_fit <- function(model, data, samples = 2048, seed = NULL, tolerance = 0.05, i
     converged = run$converged, trace = run$trace, control = control, backend = engine$backend
   ))
   report_sampling(study, run$point$expected, run$sampling)
-  if (!fit$converged || anyNA(fit$covariances$information)) {
+  if (!fit$converged) {
     warn("convergence", convergence_text(fit))
+  } else if (anyNA(fit$covariances$information)) {
+    inform("convergence", convergence_text(fit))
   }
   fit
 }

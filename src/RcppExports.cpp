@@ -462,6 +462,109 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_pk_open
+SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan, Rcpp::List toolchain);
+RcppExport SEXP _warpbio_cpp_pk_open(SEXP settingsSEXP, SEXP partsSEXP, SEXP recordsSEXP, SEXP planSEXP, SEXP toolchainSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type records(recordsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type toolchain(toolchainSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_open(settings, parts, records, plan, toolchain));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pk_close
+void cpp_pk_close(SEXP pointer);
+RcppExport SEXP _warpbio_cpp_pk_close(SEXP pointerSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    cpp_pk_close(pointer);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_pk_solve
+SEXP cpp_pk_solve(SEXP settings, SEXP pointer, std::vector<double> fixed, std::vector<int> source, Rcpp::NumericVector values, int samples);
+RcppExport SEXP _warpbio_cpp_pk_solve(SEXP settingsSEXP, SEXP pointerSEXP, SEXP fixedSEXP, SEXP sourceSEXP, SEXP valuesSEXP, SEXP samplesSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type fixed(fixedSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type source(sourceSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< int >::type samples(samplesSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_solve(settings, pointer, fixed, source, values, samples));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pk_modes
+SEXP cpp_pk_modes(SEXP settings, SEXP pointer, std::vector<double> thetas, Rcpp::NumericMatrix omega, Rcpp::NumericMatrix start);
+RcppExport SEXP _warpbio_cpp_pk_modes(SEXP settingsSEXP, SEXP pointerSEXP, SEXP thetasSEXP, SEXP omegaSEXP, SEXP startSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type thetas(thetasSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type omega(omegaSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type start(startSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_modes(settings, pointer, thetas, omega, start));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pk_expect
+SEXP cpp_pk_expect(SEXP settings, SEXP pointer, Rcpp::List step);
+RcppExport SEXP _warpbio_cpp_pk_expect(SEXP settingsSEXP, SEXP pointerSEXP, SEXP stepSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type step(stepSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_expect(settings, pointer, step));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pk_evaluate
+SEXP cpp_pk_evaluate(Rcpp::List ode, Rcpp::IntegerVector roots, std::vector<int> by, Rcpp::NumericMatrix inputs);
+RcppExport SEXP _warpbio_cpp_pk_evaluate(SEXP odeSEXP, SEXP rootsSEXP, SEXP bySEXP, SEXP inputsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type ode(odeSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type roots(rootsSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type by(bySEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type inputs(inputsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_evaluate(ode, roots, by, inputs));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pk_uniforms
+SEXP cpp_pk_uniforms(double seed, int stream, Rcpp::IntegerVector replicates, int count);
+RcppExport SEXP _warpbio_cpp_pk_uniforms(SEXP seedSEXP, SEXP streamSEXP, SEXP replicatesSEXP, SEXP countSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type seed(seedSEXP);
+    Rcpp::traits::input_parameter< int >::type stream(streamSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type replicates(replicatesSEXP);
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_uniforms(seed, stream, replicates, count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pk_cubin_size
+SEXP cpp_pk_cubin_size(SEXP settings, Rcpp::List parts, Rcpp::List toolchain, int capability);
+RcppExport SEXP _warpbio_cpp_pk_cubin_size(SEXP settingsSEXP, SEXP partsSEXP, SEXP toolchainSEXP, SEXP capabilitySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type toolchain(toolchainSEXP);
+    Rcpp::traits::input_parameter< int >::type capability(capabilitySEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_cubin_size(settings, parts, toolchain, capability));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_start_runtime
 void cpp_start_runtime(bool is_forked_child);
 RcppExport SEXP _warpbio_cpp_start_runtime(SEXP is_forked_childSEXP) {
@@ -532,14 +635,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_read_delimited
-SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys);
-RcppExport SEXP _warpbio_cpp_read_delimited(SEXP settingsSEXP, SEXP pathSEXP, SEXP keysSEXP) {
+SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys, std::vector<double> skip);
+RcppExport SEXP _warpbio_cpp_read_delimited(SEXP settingsSEXP, SEXP pathSEXP, SEXP keysSEXP, SEXP skipSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
     Rcpp::traits::input_parameter< std::vector<std::string> >::type keys(keysSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_delimited(settings, path, keys));
+    Rcpp::traits::input_parameter< std::vector<double> >::type skip(skipSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_delimited(settings, path, keys, skip));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -687,6 +791,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_ode_linearise", (DL_FUNC) &_warpbio_cpp_ode_linearise, 3},
     {"_warpbio_cpp_sobol_directions", (DL_FUNC) &_warpbio_cpp_sobol_directions, 1},
     {"_warpbio_cpp_set_values", (DL_FUNC) &_warpbio_cpp_set_values, 4},
+    {"_warpbio_cpp_pk_open", (DL_FUNC) &_warpbio_cpp_pk_open, 5},
+    {"_warpbio_cpp_pk_close", (DL_FUNC) &_warpbio_cpp_pk_close, 1},
+    {"_warpbio_cpp_pk_solve", (DL_FUNC) &_warpbio_cpp_pk_solve, 6},
+    {"_warpbio_cpp_pk_modes", (DL_FUNC) &_warpbio_cpp_pk_modes, 5},
+    {"_warpbio_cpp_pk_expect", (DL_FUNC) &_warpbio_cpp_pk_expect, 3},
+    {"_warpbio_cpp_pk_evaluate", (DL_FUNC) &_warpbio_cpp_pk_evaluate, 4},
+    {"_warpbio_cpp_pk_uniforms", (DL_FUNC) &_warpbio_cpp_pk_uniforms, 4},
+    {"_warpbio_cpp_pk_cubin_size", (DL_FUNC) &_warpbio_cpp_pk_cubin_size, 4},
     {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 1},
     {"_warpbio_cpp_cpu_info", (DL_FUNC) &_warpbio_cpp_cpu_info, 1},
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},
@@ -694,7 +806,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_require_memory", (DL_FUNC) &_warpbio_cpp_require_memory, 3},
     {"_warpbio_cpp_sbml_read", (DL_FUNC) &_warpbio_cpp_sbml_read, 2},
     {"_warpbio_cpp_sbml_library", (DL_FUNC) &_warpbio_cpp_sbml_library, 0},
-    {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 3},
+    {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 4},
     {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
     {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
     {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 1},
