@@ -91,7 +91,7 @@ em_step <- function(point, study, trust) {
 
 # Newton's step, damped towards EM's until it moves the subjects by no more than `trust` of their
 # standard deviations, and no variance or bounded theta by too large a factor.
-damped_step <- function(point, study, trust) {
+qrpem_step <- function(point, study, trust) {
   picture <- point$picture
   for (damping in c(0, 2^seq(-10, 40, 0.5))) {
     along <- picture$pull / (picture$held + damping)
@@ -145,7 +145,7 @@ climb <- function(engine, run, tolerance, iterations, patience) {
   while (run$point$picture$distance >= tolerance && length(run$trace) <= iterations) {
     point <- run$point
     em <- length(run$trace) <= EM_ITERATIONS && point$picture$distance > 2
-    moved <- (if (em) em_step else damped_step)(point, engine$study, trust)
+    moved <- (if (em) em_step else qrpem_step)(point, engine$study, trust)
     roles <- if (em) point$roles else next_roles(point, engine$study)
     trial <- evaluate_point(engine, moved, roles, point, run$sampling)
     gain <- (point$m2ll - trial$m2ll) / (0.02 + 2 * point$expected$mc_error)
