@@ -10,9 +10,12 @@
 namespace warpbio::ode {
 namespace {
 
-// Small enough to even out sets of different difficulty, and a whole number of vectors.
-std::size_t batch_size(const Context& context, std::size_t sets, std::size_t lanes) {
-  return round_up(std::clamp<std::size_t>(sets / (64 * context.threads), 1, 256), lanes);
+// Small enough to even out sets of different difficulty, and a whole number of vectors. Lanes that
+// are refilled idle only as a batch ends, so they get longer ones.
+std::size_t batch_size(const Context& context, const Ensemble& ensemble, std::size_t lanes) {
+  const bool refilled = lanes > 1 && refills_lanes(ensemble.system.sizes);
+  const std::size_t batches = refilled ? 16 * context.threads - 15 : 64 * context.threads;
+  return round_up(std::clamp<std::size_t>(ensemble.sets.count / batches, 1, 256), lanes);
 }
 
 }  // namespace
@@ -45,7 +48,7 @@ void run_cpu(const Context& context, const Ensemble& ensemble) {
     context.monitor->advance(end - begin);
   };
   context.monitor->begin("Solving", sets.count);
-  parallel_ranges(context, sets.count, batch_size(context, sets.count, lanes), run_batch);
+  parallel_ranges(context, sets.count, batch_size(context, ensemble, lanes), run_batch);
 }
 
 }  // namespace warpbio::ode

@@ -93,10 +93,15 @@ std::string system_source(const System& system, Target target, bool single) {
   return text + lu_routines(system.lu, !small) + "};\n\n}  // namespace warpbio::ode\n";
 }
 
+bool refills_lanes(const Sizes& sizes) {
+  return sizes.exponents + sizes.events + sizes.switches == 0;
+}
+
 std::string kernel_source(const System& system, Method method, Target target, bool single) {
-  const char* kernel = system.sizes.exponents > 0 ? "lyapunov" : "sweep";
-  const std::string call =
-      concat(kernel, "<", method_template(method), ">(Generated{}, job, set);\n");
+  const bool streams = target == Target::cpu && refills_lanes(system.sizes);
+  const char* kernel = system.sizes.exponents > 0 ? "lyapunov" : streams ? "stream" : "sweep";
+  const std::string call = concat(kernel, "<", method_template(method), ">(Generated{}, job",
+                                  streams ? "" : ", set", ");\n");
   const std::string text = concat(system_source(system, target, single), "\n#include <warpbio/ode/",
                                   kernel, ".h>\n\nusing namespace warpbio::ode;\n\n");
   if (target == Target::cuda) {
@@ -106,11 +111,11 @@ std::string kernel_source(const System& system, Method method, Target target, bo
         "  const warpbio::i64 set = blockIdx.x * warpbio::i64{blockDim.x} + threadIdx.x;\n",
         "  if (set < job.sets) ", call, "}\n");
   }
-  return concat(
-      text, "extern \"C\" WARPBIO_EXPORT void ", model::kKernelName, "(const Job job) {\n",
-      "  const warpbio::FlushSubnormals flush;\n",
-      "  for (warpbio::i64 set = 0; set < job.sets; set += warpbio::kLanes<Generated::Real>) {\n",
-      "    ", call, "  }\n}\n");
+  const char* loop =
+      "  for (warpbio::i64 set = 0; set < job.sets; set += warpbio::kLanes<Generated::Real>)\n  ";
+  return concat(text, "extern \"C\" WARPBIO_EXPORT void ", model::kKernelName,
+                "(const Job job) {\n", "  const warpbio::FlushSubnormals flush;\n",
+                streams ? "" : loop, "  ", call, "}\n");
 }
 
 }  // namespace warpbio::ode

@@ -164,3 +164,17 @@ for (engine in c("interpreter", "compiled", "cuda")) {
     expect_identical(solve(1)$values, before)
   })
 }
+
+test_that("a lane that is refilled keeps nothing of a set that failed in it", {
+  sets <- as.data.frame(rate_grid)
+  sweep <- function(sets) {
+    on_engine("compiled", ode_sweep, robertson_model(), sets, c(0, 1, 1e5), threads = 1)
+  }
+  whole <- sweep(sets)
+  spoilt <- seq(2, nrow(sets), by = 3)
+  sets$k1[spoilt] <- rep_len(c(NA, Inf), length(spoilt))
+  expect_warning(holed <- sweep(sets), class = "warpbio_solver_warning")
+  expect_identical(which(holed$status != "ok"), as.integer(spoilt))
+  expect_true(all(is.na(holed$values[, , spoilt])))
+  expect_identical(holed$values[, , -spoilt], whole$values[, , -spoilt])
+})

@@ -15,10 +15,22 @@ class Automatic : public MethodBase<System> {
   using MethodBase<System>::MethodBase;
 
   // One method runs until no lane wants it, so that lanes which change over at different times
-  // still take their steps together.
-  WARPBIO_INLINE Mask choose(Mask active) {
+  // still take their steps together. While new sets keep coming that would leave most lanes
+  // waiting, so then the majority decides.
+  WARPBIO_INLINE Mask choose(Mask active, bool refilled) {
     implicit_ = implicit_ ? any(active && stiff_) : !any(active && !stiff_);
+    if (refilled) {
+      int lead = 0;
+      for (int l = 0; l < kLanes<Real>; ++l)
+        lead += !lane(active, l) ? 0 : lane(stiff_, l) ? 1 : -1;
+      implicit_ = lead > 0;
+    }
     return implicit_ ? active && stiff_ : active && !stiff_;
+  }
+
+  WARPBIO_INLINE void forget(Mask lanes) {
+    stiff_ = stiff_ && !lanes;
+    evidence_ = lanes ? Real{} : evidence_;
   }
 
   WARPBIO_INLINE void attempt(Step<System>& s) {

@@ -15,6 +15,8 @@ struct Observer {
   WARPBIO_INLINE Real next() const { return infinity<Real>(); }
   // Receives the solution at next() in `lanes`, and must move next() on in them.
   WARPBIO_INLINE void record(MaskOf<Real> /* lanes */, const Real* /* y */, const Real* /* c */) {}
+  // Whether advance() is to return as soon as one lane is done, so that it can be refilled.
+  WARPBIO_INLINE bool has_more_sets() const { return false; }
   // After a step it may change the states and shorten the next. Returns the lanes that it changed.
   WARPBIO_INLINE MaskOf<Real> after_step(MaskOf<Real> /* lanes */, Real* /* y */, Real /* h */,
                                          Real& /* next_h */) {
@@ -67,11 +69,25 @@ class Integrator {
     stale_ = all_lanes<Real>();
     WARPBIO_EACH(i, system_.states) slope_[i] = Real{};
 
-    system_.tolerance_scales(t, y, c, atol_);
-    WARPBIO_EACH(i, system_.states) {
-      const double atol = control_.atol_by_state ? control_.atol_by_state[i] : control_.atol;
-      atol_[i] = lanes::larger(atol_[i] * static_cast<Scalar>(atol), splat<Real>(kTiny));
-    }
+    absolute_tolerances(atol_);
+    restart(lanes);
+  }
+
+  // Begins new solutions in `lanes` and leaves the others as they are. Not for a system with events
+  // or switches.
+  WARPBIO_INLINE void refill(Real time, const Real* given, Mask lanes) {
+    auto values = make_array<Real>(system_.parameters + system_.states);
+    system_.initialise(time, given, values);
+    WARPBIO_EACH(i, system_.parameters) c[i] = lanes ? values[i] : c[i];
+    WARPBIO_EACH(i, system_.states) y[i] = lanes ? values[system_.parameters + i] : y[i];
+    t = lanes ? time : t;
+    status = lanes ? Count{} : status;
+    method_.forget(lanes);
+    h_ = lanes ? Real{} : h_;
+    steps_ = lanes ? Count{} : steps_;
+    last_error_ = lanes ? splat<Real>(1) : last_error_;
+    absolute_tolerances(values);
+    WARPBIO_EACH(i, system_.states) atol_[i] = lanes ? values[i] : atol_[i];
     restart(lanes);
   }
 
@@ -94,12 +110,13 @@ class Integrator {
     auto work = make_array<Real>(system_.states);
     for (Mask active = lanes && ok() && t < stop; any(active);
          active = active && ok() && t < stop) {
+      if (observer.has_more_sets() && any(!active)) break;
       if ((++attempts_ & kWatchMask) == 0 && control_.watch.interrupted()) {
         fail(ok(), kInterrupted);
         break;
       }
       if (any(stale_ && active)) refresh_slope(stale_ && active, stop, work);
-      take_step(step, method_.choose(active), stop, observer, work);
+      take_step(step, method_.choose(active, observer.has_more_sets()), stop, observer, work);
     }
     const Mask arrived = lanes && ok();
     for (Mask due; any(due = arrived && observer.next() <= t);) observer.record(due, y, c);
@@ -125,6 +142,14 @@ class Integrator {
 
   WARPBIO_INLINE bool has_jumps() const { return system_.switches + system_.events > 0; }
   WARPBIO_INLINE bool adaptive() const { return Method<System>::kAdaptive && control_.step == 0; }
+
+  WARPBIO_INLINE void absolute_tolerances(Real* out) const {
+    system_.tolerance_scales(t, y, c, out);
+    WARPBIO_EACH(i, system_.states) {
+      const double atol = control_.atol_by_state ? control_.atol_by_state[i] : control_.atol;
+      out[i] = lanes::larger(out[i] * static_cast<Scalar>(atol), splat<Real>(kTiny));
+    }
+  }
 
   template <class Watcher>
   WARPBIO_INLINE void take_step(Step<System>& step, Mask moving, Real stop, Watcher& observer,

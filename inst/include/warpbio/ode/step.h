@@ -74,8 +74,12 @@ struct MethodBase {
   // The power of h in the error estimate.
   WARPBIO_INLINE int error_order() const { return 5; }
 
-  // Which of the lanes that want to move take part in the next attempt.
-  WARPBIO_INLINE Mask choose(Mask active) { return active; }
+  // Which of the lanes that want to move take part in the next attempt. `refilled` says that a lane
+  // which finishes will be given another set.
+  WARPBIO_INLINE Mask choose(Mask active, bool /* refilled */) { return active; }
+
+  // These lanes begin new sets.
+  WARPBIO_INLINE void forget(Mask) {}
 
   // Sees each attempt. `room` is the time left and `weight` the reciprocals of the tolerances.
   WARPBIO_INLINE void review(Step<System>&, const Real* /* weight */, Mask /* accepted */,

@@ -6,25 +6,35 @@
 
 namespace warpbio::ode {
 
-// Starts sets `first`, `first + 1`, ... in the lanes. Spare lanes repeat the last set, inactive.
-template <class System, class Solver>
-WARPBIO_INLINE void start_sets(const System& system, const Job& job, i64 first, Solver& solver) {
-  using Real = typename System::Real;
-  auto given = make_array<Real>(system.inputs);
-  auto usable = first_lanes<Real>(job.sets - first);
+// Writes the inputs of set `set_of(l)` to lane l, and returns the lanes in which none is missing.
+template <class System, class Real, class SetOf>
+WARPBIO_INLINE MaskOf<Real> read_inputs(const System& system, const Job& job, SetOf set_of,
+                                        Real* given) {
+  auto usable = all_lanes<Real>();
   WARPBIO_EACH(i, system.inputs) {
     Real value = splat<Real>(job.fixed[i]);
     if (job.source[i] >= 0) {
       const double* column = job.columns + job.source[i] * job.sets;
       for (int l = 0; l < kLanes<Real>; ++l) {
-        const i64 set = first + l < job.sets ? first + l : job.sets - 1;
+        const i64 set = set_of(l) < job.sets ? set_of(l) : job.sets - 1;
         set_lane(value, l, static_cast<ScalarOf<Real>>(column[set]));
       }
       usable = usable && value == value;
     }
     given[i] = value;
   }
-  solver.start(splat<Real>(job.start), given, usable, job.first_set + first);
+  return usable;
+}
+
+// Starts sets `first`, `first + 1`, ... in the lanes. Spare lanes repeat the last set, inactive.
+template <class System, class Solver>
+WARPBIO_INLINE void start_sets(const System& system, const Job& job, i64 first, Solver& solver) {
+  using Real = typename System::Real;
+  auto given = make_array<Real>(system.inputs);
+  const auto usable = read_inputs(
+      system, job, [=](int l) { return first + l; }, &given[0]);
+  solver.start(splat<Real>(job.start), given, usable && first_lanes<Real>(job.sets - first),
+               job.first_set + first);
 }
 
 // Summaries are reduced where they are stored, so they cost no registers.
@@ -34,9 +44,8 @@ class Recorder : public Observer<typename System::Real> {
   using Real = typename System::Real;
 
   WARPBIO_INLINE Recorder(const System& system, const Job& job, i64 first)
-      : system_(system), job_(job), first_(first), outputs_(system.outputs) {
-    next_ = splat<Real>(job.times[0]);
-    for (int l = 0; l < kLanes<Real>; ++l) done_[l] = 0;
+      : system_(system), job_(job), outputs_(system.outputs) {
+    for (int l = 0; l < kLanes<Real>; ++l) assign(l, first + l);
   }
 
   WARPBIO_INLINE Real next() const { return next_; }
@@ -57,20 +66,34 @@ class Recorder : public Observer<typename System::Real> {
   }
 
   WARPBIO_INLINE void finish(CountOf<Real> status) {
-    for (int l = 0; l < kLanes<Real> && first_ + l < job_.sets; ++l) {
-      job_.status[first_ + l] = static_cast<int>(lane(status, l));
-      if (lane(status, l) == kOk) continue;
-      for (i64 j = 0; j < system_.outputs; ++j) {
-        for (int row = job_.keep_partial ? done_[l] : 0; row < job_.rows(); ++row) {
-          values(l)[j * job_.rows() + row] = job_.missing;
-        }
+    for (int l = 0; l < kLanes<Real>; ++l) finish_lane(l, static_cast<int>(lane(status, l)));
+  }
+
+ protected:
+  WARPBIO_INLINE void assign(int l, i64 set) {
+    set_[l] = set;
+    done_[l] = 0;
+    set_lane(next_, l, static_cast<ScalarOf<Real>>(job_.times[0]));
+  }
+
+  WARPBIO_INLINE void finish_lane(int l, int status) {
+    if (set_[l] >= job_.sets) return;
+    job_.status[set_[l]] = status;
+    if (status == kOk) return;
+    for (i64 j = 0; j < system_.outputs; ++j) {
+      for (int row = job_.keep_partial ? done_[l] : 0; row < job_.rows(); ++row) {
+        values(l)[j * job_.rows() + row] = job_.missing;
       }
     }
   }
 
+  const System& system_;
+  const Job& job_;
+  i64 set_[kLanes<Real>];
+
  private:
   WARPBIO_INLINE double* values(int l) const {
-    return job_.values + (first_ + l) * job_.rows() * static_cast<int>(system_.outputs);
+    return job_.values + set_[l] * job_.rows() * static_cast<int>(system_.outputs);
   }
 
   WARPBIO_INLINE void reduce(int l, int row) {
@@ -87,11 +110,8 @@ class Recorder : public Observer<typename System::Real> {
     }
   }
 
-  const System& system_;
-  const Job& job_;
-  i64 first_;
   Array<Real, decltype(System::outputs)> outputs_;
-  Real next_;
+  Real next_{};
   int done_[kLanes<Real>];
 };
 
