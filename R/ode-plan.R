@@ -3,7 +3,7 @@ fixed_step_methods <- c("rk4", "euler")
 
 #' Solver arguments of the ODE functions
 #'
-#' @param model A model from [ode_model()].
+#' @param model A model from [ode_model()] or [read_sbml()].
 #' @param parameters,initial Named values that replace the model's own parameters and start values.
 #' @param rtol,atol Each step's error in a state `y` is kept near `atol + rtol * abs(y)`. `atol` is
 #'   one number, or one for each state, by name or in the model's order. The defaults are `1e-6` and

@@ -14,7 +14,7 @@ model_code(
 )
 }
 \arguments{
-\item{model}{A model from \code{\link[=ode_model]{ode_model()}}.}
+\item{model}{A model from \code{\link[=ode_model]{ode_model()}} or \code{\link[=read_sbml]{read_sbml()}}.}
 
 \item{target}{\code{"cpu"} (or \code{"cpp"}) for C++ with one set in each SIMD lane, or \code{"cuda"}.}
 

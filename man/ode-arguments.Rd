@@ -4,7 +4,7 @@
 \alias{ode-arguments}
 \title{Solver arguments of the ODE functions}
 \arguments{
-\item{model}{A model from \code{\link[=ode_model]{ode_model()}}.}
+\item{model}{A model from \code{\link[=ode_model]{ode_model()}} or \code{\link[=read_sbml]{read_sbml()}}.}
 
 \item{parameters, initial}{Named values that replace the model's own parameters and start values.}
 

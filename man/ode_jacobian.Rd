@@ -7,7 +7,7 @@
 ode_jacobian(model, state = NULL, parameters = NULL, time = 0)
 }
 \arguments{
-\item{model}{A model from \code{\link[=ode_model]{ode_model()}}.}
+\item{model}{A model from \code{\link[=ode_model]{ode_model()}} or \code{\link[=read_sbml]{read_sbml()}}.}
 
 \item{state}{Named values of the states; those left out keep their start values.}
 

@@ -27,7 +27,7 @@ ode_lyapunov(
 )
 }
 \arguments{
-\item{model}{A model from \code{\link[=ode_model]{ode_model()}}.}
+\item{model}{A model from \code{\link[=ode_model]{ode_model()}} or \code{\link[=read_sbml]{read_sbml()}}.}
 
 \item{sets}{As for \code{\link[=ode_sweep]{ode_sweep()}}; \code{NULL} for the model's own values.}
 

@@ -25,7 +25,7 @@ ode_solve(
 )
 }
 \arguments{
-\item{model}{A model from \code{\link[=ode_model]{ode_model()}}.}
+\item{model}{A model from \code{\link[=ode_model]{ode_model()}} or \code{\link[=read_sbml]{read_sbml()}}.}
 
 \item{times}{The times to report, in increasing order.}
 

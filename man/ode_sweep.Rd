@@ -27,7 +27,7 @@ ode_sweep(
 )
 }
 \arguments{
-\item{model}{A model from \code{\link[=ode_model]{ode_model()}}.}
+\item{model}{A model from \code{\link[=ode_model]{ode_model()}} or \code{\link[=read_sbml]{read_sbml()}}.}
 
 \item{sets}{A data frame with a row for each set and a column for each parameter or start value
 that varies, or a \code{\link[=parameter_grid]{parameter_grid()}}.}

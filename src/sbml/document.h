@@ -9,7 +9,8 @@
 
 namespace warpbio::sbml {
 
-// libSBML's classes are global unless it was built with a namespace.
+// libSBML's classes are global unless it was built with a namespace. The macro names those that
+// share a name with one of ours.
 #ifdef LIBSBML_USE_CPP_NAMESPACE
 #define WARPBIO_LIBSBML ::libsbml
 #else
