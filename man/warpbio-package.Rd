@@ -6,7 +6,7 @@
 \alias{warpbio-package}
 \title{warpbio: Heavy Computations for Biology on Graphics Cards and Multicore Processors}
 \description{
-Runs heavy computations from quantitative biology, such as genomic relationship matrices and their inverses, on 'CUDA' graphics cards or on all cores of the processor, with no device code to write. A plain serial implementation of each method is included to check the fast ones.
+Runs heavy computations from quantitative biology, namely genomic relationship matrices and breeding values, beta distribution functions, Wright-Fisher spectra, population pharmacokinetic fits, and sweeps of differential equations and 'SBML' models, on 'CUDA' graphics cards or on all cores of the processor, with no device code to write. A plain serial implementation of each method is included to check the fast ones.
 }
 \section{Options}{
 
