@@ -38,15 +38,29 @@ read_pk_data <- function(path) {
   missing <- setdiff(c("ID", "TIME"), names(table))
   if (length(missing) > 0) stop_file(path, "its header has no column ", missing[1], ".")
   if (nrow(table) == 0) stop_file(path, "it has no rows.")
+  check_decimal_marks(table, path)
   data <- list2DF(lapply(stats::setNames(nm = names(table)), read_pk_column, table, path))
   pk_events(data, lines)
   data
 }
 
+# Beside decimal commas, 1.200 may be a thousand and two hundred.
+check_decimal_marks <- function(table, path) {
+  cells <- as.matrix(table[names(table) != "ID"])
+  grouped <- grep("^[-+]?[1-9][0-9]{0,2}[.][0-9]{3}$", cells)
+  if (length(grouped) > 0 && any(grepl("^[-+]?[0-9]+,[0-9]+$", cells))) {
+    stop_file(
+      path, quoted(cells[grouped[1]]), " may have a decimal point or a thousands separator. Save ",
+      "the file with decimal points and no separators.",
+      line = attr(table, "lines")[row(cells)[grouped[1]]]
+    )
+  }
+}
+
 read_pk_column <- function(name, table, path) {
   text <- table[[name]]
   if (name == "ID") {
-    return(if (all(grepl("^(0|[1-9][0-9]{0,8})$", text))) as.integer(text) else text)
+    return(if (all(grepl("^(0|[1-9][0-9]{0,8})([.]0*)?$", text))) as.integer(text) else text)
   }
   if (name == "TIME") table$TIME <- clock_hours(text)
   values <- parse_numbers(table[[name]])
@@ -66,7 +80,7 @@ ignored_lines <- function(path) {
   if (length(header) == 0) {
     return(integer())
   }
-  words <- has("^[^0-9]*[a-z][^0-9]*$")
+  words <- !has("[0-9]")
   below <- seq_along(lines) > header[1] & has("[^,;|\\s]")
   body <- which(below & !words & !has("^\\s*[#@]"))
   header <- max(header[header < min(body, Inf)])

@@ -33,7 +33,7 @@ run_cases(list(
     }
     exact <- solve(1e-13, 1e-13)
     cat(sprintf("Sum of the concentrations: %.3f\n", sum(exact)))
-    for (rtol in c(1e-4, 1e-5, 5e-7)) {
+    for (rtol in c(1e-5, 5e-7)) {
       work <- sprintf(
         "20,000 sets, rtol %g, largest error %.2g, CPU", rtol, max(abs(solve(rtol, 1e-6) - exact))
       )

@@ -86,7 +86,8 @@ pk::Engine& engine_of(SEXP pointer) { return *EnginePointer(pointer).checked_get
 SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan,
                  Rcpp::List toolchain) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    pk::Study study{read_program(parts), {}, {}, {}, {}, as<std::vector<double>>(plan["covariates"])};
+    pk::Study study{
+        read_program(parts), {}, {}, {}, {}, as<std::vector<double>>(plan["covariates"])};
     read_records(records, study);
     study.control.rtol = plan["rtol"];
     study.control.atol = plan["atol"];
@@ -118,7 +119,8 @@ SEXP cpp_pk_solve(SEXP settings, SEXP pointer, std::vector<double> fixed, std::v
                   Rcpp::NumericVector values, int samples) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     pk::Engine& engine = engine_of(pointer);
-    const std::size_t subjects = engine.study().subjects(), slots = engine.study().first_slot.back();
+    const std::size_t subjects = engine.study().subjects(),
+                      slots = engine.study().first_slot.back();
     const std::size_t given = values.size() / subjects;
     const std::size_t block = given + std::size_t{1} * engine.study().program.shape.terms * samples;
     const auto allocate = [&](SEXPTYPE type, std::size_t rows, std::size_t columns) {
@@ -127,7 +129,8 @@ SEXP cpp_pk_solve(SEXP settings, SEXP pointer, std::vector<double> fixed, std::v
     const Rcpp::RObject blocks = allocate(REALSXP, block, subjects),
                         both = allocate(REALSXP, 2 * samples, slots),
                         outcomes = allocate(INTSXP, 2, samples * subjects),
-                        mean = allocate(REALSXP, slots, samples), sd = allocate(REALSXP, slots, samples);
+                        mean = allocate(REALSXP, slots, samples),
+                        sd = allocate(REALSXP, slots, samples);
     for (std::size_t i = 0; i < subjects; ++i) {
       std::copy_n(values.begin() + i * given, given, REAL(blocks) + i * block);
     }
@@ -147,11 +150,12 @@ SEXP cpp_pk_solve(SEXP settings, SEXP pointer, std::vector<double> fixed, std::v
 
 // Each subject is a column of `start` and of the results.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_pk_modes(SEXP settings, SEXP pointer, std::vector<double> thetas, Rcpp::NumericMatrix omega,
-                  Rcpp::NumericMatrix start) {
+SEXP cpp_pk_modes(SEXP settings, SEXP pointer, std::vector<double> thetas,
+                  Rcpp::NumericMatrix omega, Rcpp::NumericMatrix start) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     NumericMatrix mean = Rcpp::clone(start), covariance(omega.size(), start.ncol());
-    find_modes(context, engine_of(pointer), thetas, omega.begin(), mean.begin(), covariance.begin());
+    find_modes(context, engine_of(pointer), thetas, omega.begin(), mean.begin(),
+               covariance.begin());
     return List::create(Named("mean") = mean, Named("covariance") = covariance);
   });
 }
@@ -173,9 +177,11 @@ SEXP cpp_pk_expect(SEXP settings, SEXP pointer, Rcpp::List step) {
     work.sizes.terms = shape.terms;
     work.sizes.feature_count = features.nrow();
     work.sizes.covaried = step["covaried"];
-    work.sizes.seed = derive_key(static_cast<u64>(as<double>(step["seed"])), as<int>(step["stream"]));
+    work.sizes.seed =
+        derive_key(static_cast<u64>(as<double>(step["seed"])), as<int>(step["stream"]));
     work.fixed.assign(effects.begin(), effects.end());
-    for (int i = 0; i < shape.effects; ++i) work.source.push_back(std::max(-1, i + n - shape.effects));
+    for (int i = 0; i < shape.effects; ++i)
+      work.source.push_back(std::max(-1, i + n - shape.effects));
     for (int f = 0; f < features.nrow(); ++f) {
       work.features.push_back(
           {static_cast<pk::Feature::Kind>(features(f, 0)), features(f, 1) - 1, features(f, 2) - 1});

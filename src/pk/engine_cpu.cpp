@@ -73,7 +73,8 @@ class HostEngine : public Engine {
   // A piece is some samples of one subject, or all of several. `prepare` comes before each solve.
   template <class Prepare>
   void run(const Context& context, const Job& whole, Prepare prepare) {
-    const int pieces = divide_up(whole.samples, kPiece), group = divide_up(kPiece / 4, whole.samples);
+    const int pieces = divide_up(whole.samples, kPiece),
+              group = divide_up(kPiece / 4, whole.samples);
     const std::size_t stride = whole.samples;
     const auto run_piece = [&](std::size_t item, int worker) {
       const int first = item / pieces * group, begin = item % pieces * kPiece;

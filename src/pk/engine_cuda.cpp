@@ -48,8 +48,9 @@ class Workspace {
   template <class T>
   T* copy(const std::vector<T>& host, cudaStream_t stream) {
     T* device = take<T>(host.size());
-    cuda::check(cudaMemcpyAsync(device, host.data(), bytes_of(host), cudaMemcpyHostToDevice, stream),
-                "copying the model's inputs");
+    cuda::check(
+        cudaMemcpyAsync(device, host.data(), bytes_of(host), cudaMemcpyHostToDevice, stream),
+        "copying the model's inputs");
     return device;
   }
 
@@ -104,8 +105,9 @@ class CudaEngine : public Engine {
     Job job = step.job(study_);
     Importance plan = step.sizes;
     const std::size_t size = plan.summary_size();
-    const std::size_t shared = bytes_of(step.fixed) + bytes_of(step.source) + bytes_of(step.points) +
-                               bytes_of(step.normals) + bytes_of(step.features);
+    const std::size_t shared = bytes_of(step.fixed) + bytes_of(step.source) +
+                               bytes_of(step.points) + bytes_of(step.normals) +
+                               bytes_of(step.features);
     const int batch = reserve(context, shared, 8 * (plan.block_size() + size));
     job.fixed = work_.copy(step.fixed, stream_);
     job.source = work_.copy(step.source, stream_);

@@ -70,19 +70,22 @@ Program lower(model::Model model, const Parts& parts) {
 
 std::string kernel_source(const Program& program, ode::Target target) {
   const Shape& s = program.shape;
-  const std::pair<const char*, int> members[] = {
-      {"effects", s.effects},       {"compartments", s.compartments},
-      {"covariates", s.covariates}, {"endpoints", s.endpoints},
-      {"residuals", s.residuals},   {"terms", s.terms},
-      {"slots", s.slots},           {"steady", s.steady},
-      {"gated", s.gated}};
+  const std::pair<const char*, int> members[] = {{"effects", s.effects},
+                                                 {"compartments", s.compartments},
+                                                 {"covariates", s.covariates},
+                                                 {"endpoints", s.endpoints},
+                                                 {"residuals", s.residuals},
+                                                 {"terms", s.terms},
+                                                 {"slots", s.slots},
+                                                 {"steady", s.steady},
+                                                 {"gated", s.gated}};
   std::string text = concat(system_source(program.system, target, false),
                             "\n#include <warpbio/pk/solve.h>\n\nusing namespace warpbio;\n\n",
                             "struct Kinetics : ode::Generated {\n");
   for (const auto& [name, size] : members) text += concat("  ode::Fixed<", size, "> ", name, ";\n");
   text += "};\n\nextern \"C\" ";
-  const std::string call = concat("  pk::solve_job<pk::", program.closed_form ? "ClosedForm" : "Stepper",
-                                  ">(Kinetics{}, job");
+  const std::string call = concat(
+      "  pk::solve_job<pk::", program.closed_form ? "ClosedForm" : "Stepper", ">(Kinetics{}, job");
   if (target == ode::Target::cuda) {
     return concat(text, "__global__ void __launch_bounds__(", ode::kThreadsPerBlock, ") ",
                   model::kKernelName, "(const __grid_constant__ pk::Job job) {\n", call, ");\n}\n");

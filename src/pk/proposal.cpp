@@ -57,7 +57,9 @@ Values times(int n, const double* matrix, const double* x) {
   return product;
 }
 
-double dot(const Values& a, const double* b) { return std::inner_product(a.begin(), a.end(), b, 0.0); }
+double dot(const Values& a, const double* b) {
+  return std::inner_product(a.begin(), a.end(), b, 0.0);
+}
 
 // Fisher scoring with step halving. All subjects step together: a round solves each at its trial
 // point and at one point beside it for each eta.
@@ -78,9 +80,12 @@ class ModeSearch {
         blocks_(block_size_ * study_.subjects()),
         predictions_(2 * width_ * study_.first_slot.back()),
         outcomes_(width_ * study_.subjects()),
-        solves_{thetas,         std::vector<int>(thetas.size(), -1),
-                n_ + 1,         n_,
-                blocks_.data(), outcomes_.data(),
+        solves_{thetas,
+                std::vector<int>(thetas.size(), -1),
+                n_ + 1,
+                n_,
+                blocks_.data(),
+                outcomes_.data(),
                 predictions_.data()} {
     if (!invert(n_, omega, precision_.data())) fail("input", "Omega is not positive definite.");
     for (int j = 0; j < n_; ++j) {
@@ -133,7 +138,8 @@ class ModeSearch {
     Values trial(n_), slope(n_);
     for (int j = 0; j < n_; ++j) trial[j] = eta[j] + search.step[j];
     const Values pull = times(n_, precision_.data(), trial.data());
-    for (int j = 0; j < n_; ++j) slope[j] = (likelihood[1 + j] - likelihood[0]) / spacing_[j] - pull[j];
+    for (int j = 0; j < n_; ++j)
+      slope[j] = (likelihood[1 + j] - likelihood[0]) / spacing_[j] - pull[j];
     const double value = likelihood[0] - dot(pull, trial.data()) / 2;
     double* covariance = covariances_ + subject * n_ * n_;
     double shrink = 0.3;
@@ -144,7 +150,8 @@ class ModeSearch {
       search.step = times(n_, covariance, slope.data());
       search.length = std::sqrt(dot(search.step, slope.data()));
       const double* step = search.step.data();
-      shrink = std::min(1.0, kLongestStep / std::sqrt(dot(times(n_, precision_.data(), step), step)));
+      shrink =
+          std::min(1.0, kLongestStep / std::sqrt(dot(times(n_, precision_.data(), step), step)));
     }
     for (double& part : search.step) part *= shrink;
     search.length *= shrink;
@@ -203,7 +210,8 @@ std::vector<u32> sobol_points(int dimensions, int length) {
   Values point(dimensions);
   for (int k = 1; k < length; ++k) {
     gsl_qrng_get(sequence.get(), point.data());
-    for (int j = 0; j < dimensions; ++j) points[j * length + k] = reverse_bits(u32(point[j] * 0x1p32));
+    for (int j = 0; j < dimensions; ++j)
+      points[j * length + k] = reverse_bits(u32(point[j] * 0x1p32));
   }
   return points;
 }

@@ -10,7 +10,8 @@ std::vector<u32> sobol_points(int dimensions, int length);
 
 // Packs a Normal with `inflation` times the covariance. One that is not positive definite loses its
 // correlations.
-void pack_normal(int n, const double* mean, const double* covariance, double inflation, double* out);
+void pack_normal(int n, const double* mean, const double* covariance, double inflation,
+                 double* out);
 
 // Moves `etas` ([subject][eta]) to the posterior modes, and writes the inverse of the information
 // there to `covariances`. A subject with no likelihood at its start keeps it, and gets `omega`.

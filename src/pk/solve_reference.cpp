@@ -101,7 +101,8 @@ class Patient {
   }
 
   double dose_term(DoseTerm term, int compartment) {
-    return routine(kDosing, kDoseTerms * shape_.compartments)[term * shape_.compartments + compartment];
+    return routine(kDosing,
+                   kDoseTerms * shape_.compartments)[term * shape_.compartments + compartment];
   }
 
   double rate_of(const Record& record) {
@@ -124,8 +125,8 @@ class Patient {
     }
     set_gate(record.target, 1);
     const bool bolus = duration <= kSameTime * std::fabs(start);
-    doses_.push_back(
-        {record.target, start, start + duration, bolus ? amount : 0, bolus ? 0 : amount / duration});
+    doses_.push_back({record.target, start, start + duration, bolus ? amount : 0,
+                      bolus ? 0 : amount / duration});
   }
 
   // Doses until doubling the length of the history changes nothing.
@@ -180,7 +181,8 @@ class Patient {
     const double mean = measure[kPrediction], sd = measure[kSd];
     if (std::isnan(mean)) solver_.status = ode::kNotFinite;
     if (job_.predictions != nullptr && record.slot >= 0) {
-      double* cell = job_.predictions + std::size_t{2} * (record.slot - job_.first_slot) * job_.samples;
+      double* cell =
+          job_.predictions + std::size_t{2} * (record.slot - job_.first_slot) * job_.samples;
       cell[sample] = mean;
       cell[sample + job_.samples] = sd;
     }

@@ -14,6 +14,8 @@ test_that("files are read as NONMEM users and spreadsheets save them", {
   expect_error(
     read_pk_lines("ID,TIME", "5,2", "", "5,1"), "Row 2 \\(line 4, subject 5\\): TIME goes"
   )
+  expect_identical(read_pk_lines("ID,TIME", "1.0,0")$ID, 1L)
+  expect_error(read_pk_lines("ID;TIME;AMT", "1;0,5;1.200"), "line 2.*thousands separator")
   expect_error(read_pk_lines("ID,DV", "1,2"), "no column TIME")
 })
 
