@@ -50,7 +50,7 @@ chosen_parameters <- function(table, parm) {
 
 #' @rdname pk-fit-methods
 #' @export
-confint.warpbio_pk_fit <- function(object, parm = names(coef(object)), level = 0.95, ...) {
+confint.warpbio_pk_fit <- function(object, parm = names(stats::coef(object)), level = 0.95, ...) {
   values <- stats::coef(object)
   errors <- sqrt(diag(stats::vcov(object)))
   model <- object$model

@@ -16,7 +16,7 @@
 
 \method{vcov}{warpbio_pk_fit}(object, type = object$control$covariance, ...)
 
-\method{confint}{warpbio_pk_fit}(object, parm = names(coef(object)), level = 0.95, ...)
+\method{confint}{warpbio_pk_fit}(object, parm = names(stats::coef(object)), level = 0.95, ...)
 
 \method{logLik}{warpbio_pk_fit}(object, ...)
 
