@@ -2,7 +2,7 @@
 # Prints the seconds and the two variances. rrBLUP cannot read a .bed file, so its clock starts with
 # the genotypes in memory.
 arguments <- commandArgs(TRUE)
-y <- readRDS(paste0(arguments[2], ".rds"))$y
+y <- readRDS(paste0(arguments[2], "-records.rds"))$y
 RcppParallel::setThreadOptions(as.integer(arguments[3]))
 read <- function() gaston::read.bed.matrix(arguments[2], verbose = FALSE)
 
@@ -11,7 +11,7 @@ if (arguments[1] == "rrBLUP") {
   seconds <- system.time(fit <- rrBLUP::mixed.solve(y, K = rrBLUP::A.mat(counts)))
   cat(seconds[["elapsed"]], fit$Vu, fit$Ve, "\n")
 } else {
-  # Its faster route on OpenBLAS: R's own eigen(), then the diagonalised likelihood.
+  # R's own eigen(), then gaston's diagonalised likelihood.
   seconds <- system.time({
     decomposition <- eigen(gaston::GRM(read()), symmetric = TRUE)
     fit <- gaston::lmm.diago(y, eigenK = decomposition, verbose = FALSE)

@@ -38,7 +38,7 @@ run_cases(list(
     panel <- simulate_panel(4000, 50000)
     records <- simulate_records(panel)
     prefix <- write_plink(panel)
-    saveRDS(records, paste0(prefix, ".rds"))
+    saveRDS(records, paste0(prefix, "-records.rds"))
     ours <- function() gblup(y ~ 1, records, paste0(prefix, ".bed"), backend = "cpu")
     seconds <- time_median(ours, 3, 0)
     cat("  our variances:", ours()$variances, "\n")

@@ -33,7 +33,7 @@ against_plink <- function(title, missing, method, plink_options) {
   rule <- if (method == "standardized") "pairwise" else "mean"
   ours <- function() grm(paste0(prefix, ".bed"), method, rule, backend = "cpu")
   title <- paste("CPU, 4,000 x 50,000,", title)
-  report(title, time_median(ours), "plink2", time_median(plink, 3, 0))
+  report(title, time_median(ours), "plink2", time_median(plink, 1, 0))
 }
 
 paper_size <- function(missing, method = "vanraden", peer = NULL) {
