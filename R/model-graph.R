@@ -24,18 +24,18 @@ graph_builder <- function() {
   )
 }
 
-ODE_MODEL_FORMAT <- 1L
+ode_model_format <- 1L
 
 # `parts` has the fields of the stored format, from a graph_builder() or from write_model() in C++.
 # `...` are further fields, and `class` a subclass, for a front end's own methods.
 new_ode_model <- function(parts, ..., class = NULL) {
   structure(
-    c(list(format_version = ODE_MODEL_FORMAT), cpp_model_simplify(parts), list(...)),
-    class = c(class, "warpbio_ode_model")
+    c(list(format_version = ode_model_format), cpp_model_simplify(parts), list(...)),
+    class = c(class, "ode_model")
   )
 }
 
-check_ode_model <- function(model) check_stored(model, "warpbio_ode_model", ODE_MODEL_FORMAT)
+check_ode_model <- function(model) check_stored(model, "ode_model", ode_model_format)
 
 # Parameters and then states, as the compiler numbers its inputs. A hidden parameter's name is "".
 input_names <- function(model) c(model$parameters$name, model$states$name)

@@ -1,7 +1,7 @@
 jit_memo <- new.env(parent = emptyenv())
 
 # Builds that a lasting cache keeps; the least recently used go first.
-MAX_CACHED_BUILDS <- 200
+max_cached_builds <- 200
 
 # What C++ needs to compile a model; see read_toolchain(). It is cheap after the first call.
 jit_toolchain <- function() {
@@ -51,6 +51,6 @@ open_cache <- function(choice) {
   }
   builds <- list.files(folder, "^[0-9a-f]{32}[.](so|cubin)$", full.names = TRUE)
   newest_first <- builds[order(file.mtime(builds), decreasing = TRUE)]
-  unlink(utils::tail(newest_first, -MAX_CACHED_BUILDS))
+  unlink(utils::tail(newest_first, -max_cached_builds))
   normalizePath(folder)
 }

@@ -89,7 +89,7 @@ translate_name <- function(name, scope) {
 }
 
 # R's own stack ends a few hundred levels further down.
-MAX_MODEL_DEPTH <- 200L
+max_model_depth <- 200L
 
 translate_expression <- function(expr, scope) {
   if (is.name(expr)) {
@@ -103,8 +103,8 @@ translate_expression <- function(expr, scope) {
     return(translate_name(rate_key(differentiated(expr)), scope))
   }
   scope$depth <- scope$depth + 1L
-  if (scope$depth > MAX_MODEL_DEPTH) {
-    stop_model(scope, "An expression is nested more than ", MAX_MODEL_DEPTH, " levels deep.")
+  if (scope$depth > max_model_depth) {
+    stop_model(scope, "An expression is nested more than ", max_model_depth, " levels deep.")
   }
   node <- if (is_chain(expr)) translate_chain(expr, scope) else translate_call(expr, scope)
   scope$depth <- scope$depth - 1L

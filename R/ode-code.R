@@ -8,7 +8,7 @@
 #' @inheritParams ode_solve
 #' @param target `"cpu"` (or `"cpp"`) for C++ with one set in each SIMD lane, or `"cuda"`.
 #' @param exponents The number of Lyapunov exponents; 0 for a sweep.
-#' @return One string of class `warpbio_model_code`, which prints as source.
+#' @return One string of class `model_code`, which prints as source.
 #' @examples
 #' decay <- ode_model(d/dt(x) <- -log(2) / half_life * x, c(half_life = 3), c(x = 1))
 #' model_code(decay, "cuda", method = "tsit5")
@@ -22,11 +22,11 @@ model_code <- function(model, target = "cpu", method = "auto", outputs = NULL, e
     method = check_choice(method, ode_methods), outputs = outputs, exponents = exponents,
     single = check_choice(precision, c("double", "single")) == "single"
   )
-  structure(cpp_ode_code(model, plan, target == "cuda"), class = "warpbio_model_code")
+  structure(cpp_ode_code(model, plan, target == "cuda"), class = "model_code")
 }
 
 #' @export
-print.warpbio_model_code <- function(x, ...) {
+print.model_code <- function(x, ...) {
   cat(x)
   invisible(x)
 }

@@ -16,9 +16,9 @@
 #' @param exponents How many of the largest exponents to find.
 #' @param renormalise_every With `"euler"` and `"rk4"`, the steps between renormalisations: by
 #'   default 64 for one exponent and 4 for more. Adaptive methods renormalise after every step.
-#' @return A data frame of class `warpbio_lyapunov`, with the columns of `sets`; `lambda1`,
+#' @return A data frame of class `ode_lyapunov`, with the columns of `sets`; `lambda1`,
 #'   `lambda2`, ... in natural logarithms per unit of time; their standard errors `se1`, `se2`, ...,
-#'   from the spread over 20 equal windows; and `status`. [plot.warpbio_lyapunov()] draws it.
+#'   from the spread over 20 equal windows; and `status`. [plot.ode_lyapunov()] draws it.
 #' @references Benettin, Galgani, Giorgilli and Strelcyn (1980) \doi{10.1007/BF02128236}.
 #' @examples
 #' lorenz <- ode_model({
@@ -63,6 +63,6 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
   names(varied) <- make.unique(c(names(found), names(varied)))[-seq_along(found)]
   structure(
     list2DF(c(varied, found)),
-    class = c("warpbio_lyapunov", "data.frame"), backend = result$backend
+    class = c("ode_lyapunov", "data.frame"), backend = result$backend
   )
 }

@@ -35,7 +35,7 @@
 #' @param initial The start value of each state that has no `x(0)` line: a named numeric vector or
 #'   list. An element may be an expression in the parameters, as in `c(x = dose / volume)`, also as
 #'   a one-sided formula or quoted.
-#' @return A list of class `warpbio_ode_model`. `coef()` gives its parameters' defaults.
+#' @return A list of class `ode_model`. `coef()` gives its parameters' defaults.
 #' @examples
 #' rossler <- ode_model({
 #'   d/dt(x) <- -y - z
@@ -191,13 +191,13 @@ translate_starts <- function(initial, states, scope) {
 }
 
 #' @export
-coef.warpbio_ode_model <- function(object, ...) {
+coef.ode_model <- function(object, ...) {
   values <- start_values(check_ode_model(object))[seq_along(object$parameters$name)]
   values[nzchar(names(values))]
 }
 
 #' @export
-print.warpbio_ode_model <- function(x, ...) {
+print.ode_model <- function(x, ...) {
   parameters <- stats::coef(x)
   starts <- utils::tail(start_values(x), length(x$states$name))
   cat(

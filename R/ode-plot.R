@@ -13,7 +13,7 @@
 #' plot(ode_solve(decay, seq(0, 5, by = 0.1)))
 #' plot(ode_sweep(decay, data.frame(k = 1:10 / 5), seq(0, 5, by = 0.1)))
 #' @export
-plot.warpbio_ode_solution <- function(x, outputs = names(x)[-1], ...) {
+plot.ode_solution <- function(x, outputs = names(x)[-1], ...) {
   columns <- as.list(x)[-1][match_names(outputs, names(x)[-1], "outputs", "an output")]
   draw_lines(x[[1]], do.call(cbind, columns), outputs, list(...),
     xlab = "time", ylab = if (length(outputs) == 1) outputs else "value"
@@ -21,9 +21,9 @@ plot.warpbio_ode_solution <- function(x, outputs = names(x)[-1], ...) {
   invisible(x)
 }
 
-#' @rdname plot.warpbio_ode_solution
+#' @rdname plot.ode_solution
 #' @export
-plot.warpbio_ode_sweep <- function(x, output = dimnames(x$values)$output[1], max_sets = 200, ...) {
+plot.ode_sweep <- function(x, output = dimnames(x$values)$output[1], max_sets = 200, ...) {
   size <- dim(check_sweep(x)$values)
   column <- match_names(check_string(output), dimnames(x$values)$output, "output", "an output")
   if (is.null(x$summary)) {
@@ -73,7 +73,7 @@ plot.warpbio_ode_sweep <- function(x, output = dimnames(x$values)$output[1], max
 #' sets <- parameter_grid(a = c(0.1, 0.25), c = c(3, 8), n = 8)
 #' plot(ode_lyapunov(rossler, sets, time = 400, compile = FALSE, threads = 1))
 #' @export
-plot.warpbio_lyapunov <- function(x, axes = NULL, exponent = 1, threshold = NULL, ...) {
+plot.ode_lyapunov <- function(x, axes = NULL, exponent = 1, threshold = NULL, ...) {
   name <- paste0("lambda", check_count(exponent))
   if (!name %in% names(x)) abort("input", "`x` has no column `", name, "`.")
   values <- x[[name]]

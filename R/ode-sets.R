@@ -1,4 +1,4 @@
-PARAMETER_GRID_FORMAT <- 1L
+parameter_grid_format <- 1L
 
 #' A design of parameter sets that is never expanded
 #'
@@ -13,7 +13,7 @@ PARAMETER_GRID_FORMAT <- 1L
 #'   first axis varies fastest, as in [expand.grid()]; or `"sobol"` for quasi-random points in up to
 #'   40 dimensions.
 #' @param log The names of the axes to space geometrically, or `TRUE` for all.
-#' @return An object of class `warpbio_parameter_grid`. `dim()` and `nrow()` give its size,
+#' @return An object of class `parameter_grid`. `dim()` and `nrow()` give its size,
 #'   `as.data.frame()` expands it, and `grid[rows, ]` expands some rows.
 #' @examples
 #' parameter_grid(a = seq(0, 0.4, by = 0.1), c = c(4, 5.7))
@@ -33,8 +33,8 @@ parameter_grid <- function(..., n = NULL, type = "linear", log = FALSE) {
   axes <- lapply(axes, as.numeric)
   design <- if (type == "sobol") sobol_design else full_design
   structure(
-    c(list(format_version = PARAMETER_GRID_FORMAT, type = type), design(axes, n, geometric)),
-    class = "warpbio_parameter_grid"
+    c(list(format_version = parameter_grid_format, type = type), design(axes, n, geometric)),
+    class = "parameter_grid"
   )
 }
 
@@ -88,20 +88,20 @@ sobol_design <- function(axes, n, geometric) {
 }
 
 check_grid <- function(x, arg = deparse(substitute(x))) {
-  check_stored(x, "warpbio_parameter_grid", PARAMETER_GRID_FORMAT, arg)
+  check_stored(x, "parameter_grid", parameter_grid_format, arg)
 }
 
 #' @export
-dim.warpbio_parameter_grid <- function(x) c(x$count, length(x$columns))
+dim.parameter_grid <- function(x) c(x$count, length(x$columns))
 
 #' @export
-as.data.frame.warpbio_parameter_grid <- function(x, ...) {
+as.data.frame.parameter_grid <- function(x, ...) {
   values <- cpp_set_values(compute_settings("cpu"), check_grid(x)$columns, 0, x$count)
   list2DF(stats::setNames(values, names(x$columns)))
 }
 
 #' @export
-`[.warpbio_parameter_grid` <- function(x, i, j, ...) {
+`[.parameter_grid` <- function(x, i, j, ...) {
   if (missing(i)) {
     return(as.data.frame(x)[, j, ...])
   }
@@ -115,7 +115,7 @@ as.data.frame.warpbio_parameter_grid <- function(x, ...) {
 }
 
 #' @export
-print.warpbio_parameter_grid <- function(x, ...) {
+print.parameter_grid <- function(x, ...) {
   cat(if (x$type == "sobol") "Sobol points:" else "A grid of", counted(x$count, "set"), "\n")
   for (i in seq_along(x$columns)) {
     column <- x$columns[[i]]
@@ -132,7 +132,7 @@ print.warpbio_parameter_grid <- function(x, ...) {
 
 # `sets` as a grid or a data frame. NULL is one set: the model as it stands.
 as_sets <- function(sets) {
-  if (inherits(sets, "warpbio_parameter_grid")) {
+  if (inherits(sets, "parameter_grid")) {
     return(check_grid(sets))
   }
   if (is.null(sets)) {

@@ -11,7 +11,7 @@
 #'   gives the states.
 #' @param start The time at which the start values hold. The default is the first of `times`, or 0
 #'   if there is only one.
-#' @return A data frame of class `warpbio_ode_solution`, with `time` first and a `plot()` method.
+#' @return A data frame of class `ode_solution`, with `time` first and a `plot()` method.
 #'   If the solution fails, the rows that it did not reach are `NA`, and a warning gives the reason.
 #'   The attributes `status` and `backend` say how it ended and where it ran.
 #' @references Tsitouras (2011) \doi{10.1016/j.camwa.2011.06.002}; Steinebach (2023)
@@ -53,7 +53,7 @@ ode_solve <- function(model, times, parameters = NULL, initial = NULL, outputs =
   }
   structure(
     list2DF(c(list(time = task$times), stats::setNames(columns, names(outputs)))),
-    class = c("warpbio_ode_solution", "data.frame"), status = status, backend = result$backend
+    class = c("ode_solution", "data.frame"), status = status, backend = result$backend
   )
 }
 
@@ -87,7 +87,7 @@ sweep_task <- function(times, start, outputs, sets, summary = NULL) {
 #' @param summary Any of `"final"`, `"min"`, `"max"` and `"mean"`, to keep only those of each
 #'   output's values at `times`. They are reduced where they are computed. Use `start` to leave out
 #'   a transient.
-#' @return A list of class `warpbio_ode_sweep`:
+#' @return A list of class `ode_sweep`:
 #'   * `values`: an array of time x output x set, or of summary x output x set.
 #'   * `status`: a factor, `"ok"` or why the set failed.
 #'   * `times`, `summary`, `sets` and `backend`.
@@ -128,19 +128,19 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
   warn_failed_sets(result)
   structure(
     list(
-      format_version = ODE_SWEEP_FORMAT, values = result$values, status = result$status,
+      format_version = ode_sweep_format, values = result$values, status = result$status,
       times = as.numeric(times), summary = summary, sets = sets, backend = result$backend
     ),
-    class = "warpbio_ode_sweep"
+    class = "ode_sweep"
   )
 }
 
-ODE_SWEEP_FORMAT <- 1L
+ode_sweep_format <- 1L
 
-check_sweep <- function(x) check_stored(x, "warpbio_ode_sweep", ODE_SWEEP_FORMAT)
+check_sweep <- function(x) check_stored(x, "ode_sweep", ode_sweep_format)
 
 #' @export
-print.warpbio_ode_sweep <- function(x, ...) {
+print.ode_sweep <- function(x, ...) {
   size <- dim(check_sweep(x)$values)
   kept <- if (is.null(x$summary)) "" else paste0("the ", enumerate(x$summary), " of ")
   cat("A sweep of ", counted(size[3], "set"), ", solved on ", quoted(x$backend), "\n", sep = "")
@@ -152,7 +152,7 @@ print.warpbio_ode_sweep <- function(x, ...) {
 }
 
 #' @export
-as.data.frame.warpbio_ode_sweep <- function(x, ...) {
+as.data.frame.ode_sweep <- function(x, ...) {
   size <- dim(check_sweep(x)$values)
   require_memory(8 * prod(size) * (ncol(x$sets) + 4), "The long form")
   per_set <- size[1] * size[2]

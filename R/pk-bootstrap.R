@@ -9,7 +9,7 @@
 #' @param replicates The number of resamples.
 #' @param samples As in [pk_fit()].
 #' @param strata A column of the data. Subjects are resampled within its values on their first rows.
-#' @return A list of class `warpbio_pk_bootstrap` with the `original` estimates, a matrix of
+#' @return A list of class `pk_bootstrap` with the `original` estimates, a matrix of
 #'   `estimates` with a row for each replicate, and the `status` of each: `"converged"`,
 #'   `"not converged"`, or an error's message. `confint()` gives percentile intervals and `vcov()`
 #'   the covariance, both from the replicates that converged.
@@ -34,7 +34,7 @@ pk_bootstrap <- function(fit, replicates = 200, samples = 1024, strata = NULL, s
       " are left out of the intervals. The first: ", left_out[1]
     )
   }
-  structure(class = "warpbio_pk_bootstrap", list(
+  structure(class = "pk_bootstrap", list(
     format_version = 1L, original = stats::coef(fit),
     estimates = do.call(rbind, lapply(results, `[[`, "estimates")), status = status,
     seed = control$seed, backend = unique(unlist(lapply(results, `[[`, "backend")))
@@ -50,12 +50,12 @@ bootstrap_replicates <- function(fit, numbers, control, strata, backend, threads
     if (is.null(strata)) 0 * first else match(fit$data[[strata]], fit$data[[strata]])[first]
   id_column <- match("ID", standard_names(names(fit$data)))
   refit <- function(number) {
-    draws <- cpp_pk_uniforms(control$seed, PK_STREAMS[["resample"]], number, length(rows))
+    draws <- cpp_pk_uniforms(control$seed, pk_streams[["resample"]], number, length(rows))
     chosen <-
       stats::ave(seq_along(rows), stratum, FUN = function(i) i[ceiling(draws[i] * length(i))])
     data <- take_rows(fit$data, unlist(rows[chosen], use.names = FALSE))
     data[[id_column]] <- rep(seq_along(chosen), lengths(rows[chosen]))
-    control$seed <- floor(2^52 * cpp_pk_uniforms(control$seed, PK_STREAMS[["refit"]], number, 1)[1])
+    control$seed <- floor(2^52 * cpp_pk_uniforms(control$seed, pk_streams[["refit"]], number, 1)[1])
     arguments <- c(list(fit$model, data, backend = backend, threads = threads), control)
     own <- suppressWarnings(do.call(pk_fit, arguments), "warpbio_warning")
     status <- if (own$converged) "converged" else "not converged"
@@ -71,14 +71,14 @@ bootstrap_replicates <- function(fit, numbers, control, strata, backend, threads
 }
 
 converged_estimates <- function(x) {
-  check_stored(x, "warpbio_pk_bootstrap", 1L)$estimates[x$status == "converged", , drop = FALSE]
+  check_stored(x, "pk_bootstrap", 1L)$estimates[x$status == "converged", , drop = FALSE]
 }
 
 #' @export
-vcov.warpbio_pk_bootstrap <- function(object, ...) stats::cov(converged_estimates(object))
+vcov.pk_bootstrap <- function(object, ...) stats::cov(converged_estimates(object))
 
 #' @export
-confint.warpbio_pk_bootstrap <- function(object, parm = names(object$original), level = 0.95, ...) {
+confint.pk_bootstrap <- function(object, parm = names(object$original), level = 0.95, ...) {
   tails <- tail_levels(level)
   limits <- t(apply(converged_estimates(object), 2, stats::quantile, tails))
   colnames(limits) <- names(tails)
@@ -86,7 +86,7 @@ confint.warpbio_pk_bootstrap <- function(object, parm = names(object$original), 
 }
 
 #' @export
-print.warpbio_pk_bootstrap <- function(x, digits = 3, ...) {
+print.pk_bootstrap <- function(x, digits = 3, ...) {
   kept <- converged_estimates(x)
   cat(
     "A bootstrap of ", counted(length(x$status), "replicate"), ", ", big(nrow(kept)),

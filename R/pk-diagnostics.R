@@ -54,7 +54,7 @@ subject_keys <- function(ids) {
 
 #' @rdname pk-diagnostics
 #' @export
-predict.warpbio_pk_fit <- function(object, newdata = NULL, backend = NULL, threads = NULL, ...) {
+predict.pk_fit <- function(object, newdata = NULL, backend = NULL, threads = NULL, ...) {
   model <- check_pk_fit(object)$model
   control <- object$control
   data <- if (is.null(newdata)) object$data else newdata
@@ -68,7 +68,7 @@ predict.warpbio_pk_fit <- function(object, newdata = NULL, backend = NULL, threa
 
 #' @rdname pk-diagnostics
 #' @export
-augment.warpbio_pk_fit <- function(x, replicates = 1000, seed = x$control$seed, backend = NULL,
+augment.pk_fit <- function(x, replicates = 1000, seed = x$control$seed, backend = NULL,
                                    threads = NULL, ...) {
   study <- fitted_study(check_pk_fit(x))
   check_count(replicates, max(study$observations) + 2)

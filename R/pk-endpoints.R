@@ -1,14 +1,14 @@
 # Residual error models: the lines such as `cp ~ add(a) + prop(b)`.
 
 # The fewest and the most arguments of each term.
-ERROR_TERMS <- list(
+error_term_ranges <- list(
   add = c(1, 1), prop = c(1, 1), propT = c(1, 1), pow = c(2, 2), powT = c(2, 2), lnorm = c(1, 1),
   logn = c(1, 1), dlnorm = c(1, 1), logitNorm = c(1, 3), combined1 = c(0, 0), combined2 = c(0, 0),
   dnorm = c(0, 0)
 )
 
 # nlmixr2's other distributions and transformations, which are refused by name.
-OTHER_ERROR_TERMS <- c(
+other_error_terms <- c(
   "boxCox", "yeoJohnson", "probitNorm", "propF", "powF", "dt", "t", "dcauchy", "cauchy", "pois",
   "dpois", "binom", "dbinom", "dbeta", "dchisq", "dexp", "df", "dgamma", "dgeom", "dnbinom",
   "dunif", "dweibull", "c"
@@ -19,7 +19,7 @@ error_terms <- function(expr, scope) {
   terms <- sum_terms(expr)
   names <- vapply(terms, call_name, "")
   for (i in seq_along(terms)) {
-    range <- ERROR_TERMS[[names[i]]]
+    range <- error_term_ranges[[names[i]]]
     if (is.null(range)) {
       stop_model(scope, "`", one_line(terms[[i]]), "` is not supported as a residual error.")
     }
@@ -90,7 +90,7 @@ translate_tilde <- function(statement, scope) {
     error <- error[[2]]
   }
   heads <- vapply(sum_terms(error), call_name, "")
-  if (!any(heads %in% c(names(ERROR_TERMS), OTHER_ERROR_TERMS))) {
+  if (!any(heads %in% c(names(error_term_ranges), other_error_terms))) {
     return(translate_assignment(statement, scope))
   }
   if (scope$branches > 0) stop_model(scope, "An endpoint cannot stand inside an `if`.")

@@ -16,10 +16,10 @@
 NULL
 
 # Up to this many records in all are interpreted sooner than the model is compiled.
-MAX_INTERPRETED_RECORDS <- 1e5
+max_interpreted_records <- 1e5
 
 # Streams of random numbers under one seed.
-PK_STREAMS <- c(pilot = 1L, samples = 2L, etas = 3L, residuals = 4L, resample = 5L, refit = 6L)
+pk_streams <- c(pilot = 1L, samples = 2L, etas = 3L, residuals = 4L, resample = 5L, refit = 6L)
 
 pk_parts <- function(model, study) {
   parts <- c("initial", "dosing", "measures", "propagate")
@@ -48,7 +48,7 @@ local_pk_engine <- function(model, study, samples, tolerances, backend, threads,
     atol = check_number(tolerances$atol, 1e-100, arg = "atol"), samples = samples,
     covariates = study$covariates, span = max(diff(range(records$time)), records$interval, 1e-6),
     compile = length(toolchain$compiler) > 0 &&
-      samples * length(records$time) > getOption("warpbio.pk_interpreted", MAX_INTERPRETED_RECORDS)
+      samples * length(records$time) > getOption("warpbio.pk_interpreted", max_interpreted_records)
   )
   engine <- cpp_pk_open(settings, pk_parts(model, study), records, plan, toolchain)
   do.call(on.exit, list(as.call(list(cpp_pk_close, engine$pointer)), add = TRUE), envir = frame)
@@ -65,7 +65,7 @@ pk_solve <- function(engine, model, varied = character(), values = numeric(), sa
 }
 
 # By the kernel's status, from 1.
-PK_FAILURES <- c(
+pk_failures <- c(
   "a parameter is missing", "an amount or the prediction is not finite",
   "the solver's step became too small", "the solver needed too many steps",
   "a condition in the model switches without end", "", "",
@@ -74,16 +74,16 @@ PK_FAILURES <- c(
   "too many lagged doses and infusions are under way at once",
   "a steady-state dose must have a lag shorter than II", "no steady state exists"
 )
-STEADY_STATE_FAILURES <- 18:19
+steady_state_failures <- 18:19
 
 outcome_text <- function(study, outcome) {
   row <- study$records$row[outcome[2] + 1]
-  paste0(row_text(study$events, row), ": ", PK_FAILURES[outcome[1]], ".")
+  paste0(row_text(study$events, row), ": ", pk_failures[outcome[1]], ".")
 }
 
 # At the model's own values, a steady state that cannot be is an error in the data.
 check_steady_states <- function(study, outcomes) {
-  refused <- which(outcomes[1, ] %in% STEADY_STATE_FAILURES)
+  refused <- which(outcomes[1, ] %in% steady_state_failures)
   if (length(refused) > 0) abort("data", outcome_text(study, outcomes[, refused[1]]))
 }
 

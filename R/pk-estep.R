@@ -2,16 +2,16 @@
 # the etas.
 
 # A proposal as narrow as the posterior has unstable weights.
-PROPOSAL_INFLATION <- 1.5
+proposal_inflation <- 1.5
 
 # Samples of the E steps that only place the proposals.
-PILOT_SAMPLES <- 256
+pilot_samples <- 256
 
 # The kinds of Feature in src/pk/importance.h.
-FEATURE_KINDS <- c(value = 0L, product = 1L, difference = 2L)
+feature_kinds <- c(value = 0L, product = 1L, difference = 2L)
 
 features <- function(kind, a, b = a) {
-  matrix(as.integer(c(rep(FEATURE_KINDS[[kind]], length(a)), a, rep_len(b, length(a)))), ncol = 3)
+  matrix(as.integer(c(rep(feature_kinds[[kind]], length(a)), a, rep_len(b, length(a)))), ncol = 3)
 }
 
 # What an E step is to average: `thetas` has a column for each variant that is solved, and the first
@@ -28,9 +28,9 @@ pk_expect <- function(engine, model, posterior, sampling, request = plain_reques
   n <- nrow(model$etas)
   summaries <- cpp_pk_expect(engine$settings, engine$pointer, list(
     effects = rbind(request$thetas, matrix(0, n, ncol(request$thetas))), omega = model$omega,
-    mean = posterior$mean, covariance = posterior$covariance, inflation = PROPOSAL_INFLATION,
+    mean = posterior$mean, covariance = posterior$covariance, inflation = proposal_inflation,
     features = request$features, covaried = request$covaried, samples = sampling$samples,
-    seed = sampling$seed, stream = PK_STREAMS[[sampling$stream]]
+    seed = sampling$seed, stream = pk_streams[[sampling$stream]]
   ))
   means <- summaries[4 + seq_len(nrow(request$features)), , drop = FALSE]
   covariances <- summaries[-seq_len(4 + nrow(means)), , drop = FALSE]
@@ -79,7 +79,7 @@ adaptive_expect <- function(engine, model, posterior, sampling, request = plain_
 
 first_posterior <- function(engine, model, seed) {
   if (engine$study$steady) check_steady_states(engine$study, pk_solve(engine, model)$outcomes)
-  pilot <- list(samples = PILOT_SAMPLES, seed = seed, stream = "pilot")
+  pilot <- list(samples = pilot_samples, seed = seed, stream = "pilot")
   adaptive_expect(engine, model, pk_modes(engine, model), pilot)$posterior
 }
 
@@ -142,7 +142,7 @@ new_pk_objective <- function(engine, model, expected, sampling) {
   subjects[sprintf("sd_%s", names)] <- matrix_rows(sqrt(variances))
   m2ll <- sum(expected$contributions)
   ids <- as.character(study$ids)
-  structure(class = "warpbio_pk_objective", list(
+  structure(class = "pk_objective", list(
     format_version = 1L, m2ll = m2ll, ofv = m2ll - sum(study$ranges$exact) * log(2 * pi),
     mc_error = expected$mc_error, nobs = sum(study$observations), subjects = subjects,
     eta_mean = array(t(expected$mean), c(length(ids), n), list(ids, names)),

@@ -1,12 +1,12 @@
 # A data frame as NONMEM events, checked by the rules that need no model.
 
-DOSE_COLUMNS <- c("AMT", "RATE", "DUR", "II", "ADDL", "SS")
-EVENT_COLUMNS <- c("ID", "TIME", "EVID", "CMT", "DV", "MDV", "DVID", "CENS", "LIMIT", DOSE_COLUMNS)
+dose_columns <- c("AMT", "RATE", "DUR", "II", "ADDL", "SS")
+event_columns <- c("ID", "TIME", "EVID", "CMT", "DV", "MDV", "DVID", "CENS", "LIMIT", dose_columns)
 
 standard_names <- function(names) {
   upper <- toupper(sub("^[#@] *", "", trimws(names)))
   if (!"DUR" %in% upper) upper[upper == "TINF"] <- "DUR"
-  known <- upper %in% EVENT_COLUMNS
+  known <- upper %in% event_columns
   twice <- upper[known & duplicated(upper)]
   if (length(twice) > 0) abort("data", "The data have two columns called ", twice[1], ".")
   replace(names, known, upper[known])
@@ -56,7 +56,7 @@ event_numbers <- function(events, values, name) {
 
 changes <- function(x) c(TRUE, x[-1] != x[-length(x)])
 
-# A list with every one of EVENT_COLUMNS, and `subject`, which numbers the runs of IDs.
+# A list with every one of event_columns, and `subject`, which numbers the runs of IDs.
 pk_events <- function(data, lines = NULL) {
   if (!is.data.frame(data) || nrow(data) == 0) stop_input("data", "a data frame with rows", data)
   data <- stats::setNames(as.list(data), standard_names(names(data)))
@@ -65,13 +65,13 @@ pk_events <- function(data, lines = NULL) {
   events <- list(ID = data[["ID"]], lines = lines, CMT = data[["CMT"]], DVID = data[["DVID"]])
   id <- if (is.numeric(events$ID)) events$ID else as.character(events$ID)
   refuse_rows(events, is.na(id) | is.character(id) & id %in% c("", ".", "NA"), "ID is missing.")
-  for (name in setdiff(EVENT_COLUMNS, names(events))) {
+  for (name in setdiff(event_columns, names(events))) {
     values <- event_numbers(events, data[[name]], name)
     if (name != "LIMIT") refuse_rows(events, is.infinite(values), name, " is infinite.")
     events[[name]] <- values
   }
   no_amount <- is.na(events$AMT)
-  for (name in c(DOSE_COLUMNS, "MDV", "CENS")) events[[name]][is.na(events[[name]])] <- 0
+  for (name in c(dose_columns, "MDV", "CENS")) events[[name]][is.na(events[[name]])] <- 0
   first <- changes(id)
   events$subject <- cumsum(first)
   flag_rows(events, which(first)[duplicated(id[first])], "this ID comes back, as a new subject.")

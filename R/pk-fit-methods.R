@@ -29,11 +29,11 @@ NULL
 
 #' @rdname pk-fit-methods
 #' @export
-coef.warpbio_pk_fit <- function(object, ...) stats::coef(check_pk_fit(object)$model)
+coef.pk_fit <- function(object, ...) stats::coef(check_pk_fit(object)$model)
 
 #' @rdname pk-fit-methods
 #' @export
-vcov.warpbio_pk_fit <- function(object, type = object$control$covariance, ...) {
+vcov.pk_fit <- function(object, type = object$control$covariance, ...) {
   check_pk_fit(object)$covariances[[check_choice(type, c("information", "sandwich"))]]
 }
 
@@ -50,7 +50,7 @@ chosen_parameters <- function(table, parm) {
 
 #' @rdname pk-fit-methods
 #' @export
-confint.warpbio_pk_fit <- function(object, parm = names(stats::coef(object)), level = 0.95, ...) {
+confint.pk_fit <- function(object, parm = names(stats::coef(object)), level = 0.95, ...) {
   values <- stats::coef(object)
   errors <- sqrt(diag(stats::vcov(object)))
   model <- object$model
@@ -67,18 +67,18 @@ confint.warpbio_pk_fit <- function(object, parm = names(stats::coef(object)), le
 
 #' @rdname pk-fit-methods
 #' @export
-logLik.warpbio_pk_fit <- function(object, ...) {
+logLik.pk_fit <- function(object, ...) {
   df <- sum(estimated(check_pk_fit(object)$model))
   structure(-object$m2ll / 2, df = df, nobs = stats::nobs(object), class = "logLik")
 }
 
 #' @importFrom stats nobs
 #' @export
-nobs.warpbio_pk_fit <- function(object, ...) check_pk_fit(object)$objective$nobs
+nobs.pk_fit <- function(object, ...) check_pk_fit(object)$objective$nobs
 
 #' @rdname pk-fit-methods
 #' @export
-anova.warpbio_pk_fit <- function(object, ...) {
+anova.pk_fit <- function(object, ...) {
   fits <- lapply(list(object, ...), check_pk_fit, "...")
   if (length(fits) < 2) abort("input", "`anova()` compares two or more fits.")
   observed <- function(fit) {
@@ -103,7 +103,7 @@ anova.warpbio_pk_fit <- function(object, ...) {
 
 #' @rdname pk-fit-methods
 #' @export
-tidy.warpbio_pk_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
+tidy.pk_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
   values <- stats::coef(x)
   entries <- omega_entries(x$model)
   table <- data.frame(
@@ -123,7 +123,7 @@ tidy.warpbio_pk_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
 
 #' @rdname pk-fit-methods
 #' @export
-glance.warpbio_pk_fit <- function(x, ...) {
+glance.pk_fit <- function(x, ...) {
   likelihood <- stats::logLik(x)
   data.frame(
     logLik = as.numeric(likelihood), AIC = stats::AIC(likelihood), BIC = stats::BIC(likelihood),
@@ -136,14 +136,14 @@ glance.warpbio_pk_fit <- function(x, ...) {
 # `back` has, for each row of `values`, a call on `x` as text, or "".
 back_transform <- function(values, back) {
   for (i in which(nzchar(back))) {
-    values[i, ] <- eval(str2lang(back[i]), c(list(x = values[i, ]), LINK_FUNCTIONS), baseenv())
+    values[i, ] <- eval(str2lang(back[i]), c(list(x = values[i, ]), link_definitions), baseenv())
   }
   values
 }
 
 #' @rdname pk-fit-methods
 #' @export
-summary.warpbio_pk_fit <- function(object, level = 0.95, ...) {
+summary.pk_fit <- function(object, level = 0.95, ...) {
   table <- tidy(object, conf.int = TRUE, conf.level = level)
   model <- object$model
   own <- table[seq_len(nrow(model$thetas)), ]
@@ -164,7 +164,7 @@ summary.warpbio_pk_fit <- function(object, level = 0.95, ...) {
     cv = replace(100 * sqrt(expm1(own$estimate)), !model$etas$lognormal, NA),
     shrinkage = 100 * (1 - spread / sqrt(own$estimate)), row.names = own$term
   )
-  structure(class = "warpbio_pk_summary", list(
+  structure(class = "summary.pk_fit", list(
     thetas = thetas, etas = etas, level = level, glance = glance(object),
     correlations = if (any(table$effect == "covariance")) stats::cov2cor(model$omega),
     convergence = convergence_text(object), covariance = object$control$covariance,
@@ -173,7 +173,7 @@ summary.warpbio_pk_fit <- function(object, level = 0.95, ...) {
 }
 
 #' @export
-print.warpbio_pk_summary <- function(x, digits = 3, ...) {
+print.summary.pk_fit <- function(x, digits = 3, ...) {
   overall <- x$glance
   cat(
     "A QRPEM fit of ", counted(overall$nobs, "observation"), " of ",
@@ -208,7 +208,7 @@ print.warpbio_pk_summary <- function(x, digits = 3, ...) {
 }
 
 #' @export
-print.warpbio_pk_fit <- function(x, ...) {
+print.pk_fit <- function(x, ...) {
   print(summary(x), ...)
   invisible(x)
 }

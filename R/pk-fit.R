@@ -1,4 +1,4 @@
-PK_FIT_FORMAT <- 1L
+pk_fit_format <- 1L
 
 #' Fit a population PK/PD model by QRPEM
 #'
@@ -15,10 +15,10 @@ PK_FIT_FORMAT <- 1L
 #' @param samples The samples for each subject in the last iterations, rounded up to a power of two.
 #' @param tolerance The fit has converged when the next step would move no estimate by more than
 #'   this many standard errors.
-#' @param iterations The most iterations.
+#' @param max_iterations The most iterations.
 #' @param covariance The standard errors to report: from the observed `"information"`, or the
 #'   `"sandwich"` of that and the subjects' scores. [vcov()] gives either afterwards.
-#' @return A plain list of class `warpbio_pk_fit`; see [pk-fit-methods]. It has the `model` at the
+#' @return A plain list of class `pk_fit`; see [pk-fit-methods]. It has the `model` at the
 #'   estimates, the `data`, the `objective` from the last E step with its `m2ll` and `ofv`, whether
 #'   it `converged`, the `trace` of the iterations, and the `backend`.
 #' @source Leary and Dunlavey (2012), QRPEM, a quasi-random parametric EM method, PAGE 21. Louis
@@ -28,13 +28,13 @@ PK_FIT_FORMAT <- 1L
 #' @examples
 #' summary(fit)
 #' @export
-pk_fit <- function(model, data, samples = 2048, seed = NULL, tolerance = 0.05, iterations = 100,
-                   covariance = "information", rtol = 1e-5, atol = 1e-7, interpolation = "nocb",
-                   limit = "interval", backend = NULL, threads = NULL) {
+pk_fit <- function(model, data, samples = 2048, seed = NULL, tolerance = 0.05,
+                   max_iterations = 100, covariance = "information", rtol = 1e-5, atol = 1e-7,
+                   interpolation = "nocb", limit = "interval", backend = NULL, threads = NULL) {
   model <- check_estimable(as_pk_model(model))
   control <- list(
     samples = check_samples(samples), seed = resolve_seed(seed),
-    tolerance = check_number(tolerance, 1e-6), iterations = check_count(iterations),
+    tolerance = check_number(tolerance, 1e-6), iterations = check_count(max_iterations),
     covariance = check_choice(covariance, c("information", "sandwich")), rtol = rtol, atol = atol,
     interpolation = interpolation, limit = limit
   )
@@ -42,8 +42,8 @@ pk_fit <- function(model, data, samples = 2048, seed = NULL, tolerance = 0.05, i
   engine <- local_pk_engine(model, study, 6 * control$samples, control, backend, threads)
   run <- run_qrpem(engine, model, control)
   objective <- new_pk_objective(engine, run$point$model, run$point$expected, run$sampling)
-  fit <- structure(class = "warpbio_pk_fit", list(
-    format_version = PK_FIT_FORMAT, model = run$point$model, data = data, objective = objective,
+  fit <- structure(class = "pk_fit", list(
+    format_version = pk_fit_format, model = run$point$model, data = data, objective = objective,
     m2ll = objective$m2ll, ofv = objective$ofv, covariances = estimate_covariances(run$point),
     converged = run$converged, trace = run$trace, control = control, backend = engine$backend
   ))
@@ -57,7 +57,7 @@ pk_fit <- function(model, data, samples = 2048, seed = NULL, tolerance = 0.05, i
 }
 
 check_pk_fit <- function(fit, arg = deparse(substitute(fit))) {
-  check_stored(fit, "warpbio_pk_fit", PK_FIT_FORMAT, arg)
+  check_stored(fit, "pk_fit", pk_fit_format, arg)
 }
 
 estimated <- function(model) !c(model$thetas$fixed, omega_entries(model)$fixed)
@@ -77,7 +77,7 @@ check_estimable <- function(model) {
 estimate_covariances <- function(point) {
   picture <- point$picture
   axes <- picture$jacobian %*% picture$axes
-  flat <- picture$shares < LEAST_INFORMATION / 20
+  flat <- picture$shares < least_information / 20
   inverse <- axes %*% (t(axes) / ifelse(flat, picture$held, picture$shares))
   unknown <- c(axes^2 %*% (flat / picture$held)) > diag(inverse) / 2
   names <- names(stats::coef(point$model))

@@ -2,9 +2,9 @@
 
 stop_line <- function(line, ...) stop_model(list(line = line), ...)
 
-FIX_NAMES <- c("fix", "fixed", "FIX", "FIXED")
+fix_names <- c("fix", "fixed", "FIX", "FIXED")
 
-LINK_FUNCTIONS <- list(
+link_definitions <- list(
   logit = function(x, low = 0, high = 1) stats::qlogis((x - low) / (high - low)),
   expit = function(x, low = 0, high = 1) low + (high - low) * stats::plogis(x),
   probit = function(x, low = 0, high = 1) stats::qnorm((x - low) / (high - low)),
@@ -14,9 +14,9 @@ LINK_FUNCTIONS <- list(
 # The numbers in `c(0, 1, 10)`, `fix(0.75)` or `log(2)`, with the attribute "fixed" for each.
 ini_numbers <- function(expr, line, frame) {
   name <- call_name(expr)
-  if (name %in% c("c", FIX_NAMES)) {
+  if (name %in% c("c", fix_names)) {
     arguments <- as.list(expr)[-1]
-    marks <- vapply(arguments, function(x) is.name(x) && as.character(x) %in% FIX_NAMES, NA)
+    marks <- vapply(arguments, function(x) is.name(x) && as.character(x) %in% fix_names, NA)
     parts <- lapply(arguments[!marks], ini_numbers, line, frame)
     fixed <- unlist(lapply(parts, attr, "fixed")) | name != "c" | any(marks)
     return(structure(as.numeric(unlist(parts)), fixed = fixed))
@@ -25,7 +25,7 @@ ini_numbers <- function(expr, line, frame) {
     stop_line(line, "`", name, "()` is not supported in `ini`. Give variances and covariances.")
   }
   if (name == "|") stop_line(line, "Levels of variability such as `| occ` are not supported.")
-  value <- tryCatch(eval(expr, LINK_FUNCTIONS, frame), error = function(e) {
+  value <- tryCatch(eval(expr, link_definitions, frame), error = function(e) {
     stop_line(line, "The value cannot be evaluated: ", conditionMessage(e))
   })
   if (!is.numeric(value) || anyNA(value)) stop_line(line, "The value is not a number.")

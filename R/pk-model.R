@@ -1,4 +1,4 @@
-PK_MODEL_FORMAT <- 1L
+pk_model_format <- 1L
 
 #' Define a population PK/PD model
 #'
@@ -30,7 +30,7 @@ PK_MODEL_FORMAT <- 1L
 #' @param f A function whose body holds `ini({...})` and `model({...})`.
 #' @param object A model.
 #' @param ... New values, named as `coef()` names them: one by one, or in a vector.
-#' @return A plain list of class `warpbio_pk_model`. `coef()` gives its thetas, then the variances
+#' @return A plain list of class `pk_model`. `coef()` gives its thetas, then the variances
 #'   under the etas' names, and covariances as `cov.eta.cl.eta.v`. `update()` replaces values.
 #' @seealso [read_pk_data()], [pk_predict()], [pk_fit()]
 #' @examples
@@ -58,7 +58,7 @@ pk_model <- function(f) {
   ini <- read_ini(blocks$ini, environment(f), as.character(attr(f, "srcref")))
   parts <- translate_pk(blocks$model, ini)
   model <- c(
-    list(format_version = PK_MODEL_FORMAT), ini[c("thetas", "etas", "omega")],
+    list(format_version = pk_model_format), ini[c("thetas", "etas", "omega")],
     parts[names(parts) != "sds"]
   )
   effects <- c(model$thetas$name, model$etas$name)
@@ -77,7 +77,7 @@ pk_model <- function(f) {
   )
   model$thetas <- thetas
   model$etas$lognormal <- link_functions(blocks$model, model$etas$name) == "exp(x)"
-  structure(model, class = "warpbio_pk_model")
+  structure(model, class = "pk_model")
 }
 
 # Text and assignments beside the blocks are nlmixr2's notes on a model.
@@ -98,8 +98,8 @@ model_blocks <- function(f) {
 # From a model, a model function, or a fit at its estimates.
 as_pk_model <- function(model) {
   if (is.function(model)) model <- pk_model(model)
-  if (inherits(model, "warpbio_pk_fit")) model <- check_pk_fit(model)$model
-  check_stored(model, "warpbio_pk_model", PK_MODEL_FORMAT)
+  if (inherits(model, "pk_fit")) model <- check_pk_fit(model)$model
+  check_stored(model, "pk_model", pk_model_format)
 }
 
 # The entries of omega that belong to a block: each block's lower triangle, by rows.
@@ -114,7 +114,7 @@ omega_entries <- function(model) {
 }
 
 #' @export
-coef.warpbio_pk_model <- function(object, ...) {
+coef.pk_model <- function(object, ...) {
   entries <- omega_entries(as_pk_model(object))
   stats::setNames(
     c(object$thetas$value, object$omega[cbind(entries$row, entries$column)]),
@@ -124,7 +124,7 @@ coef.warpbio_pk_model <- function(object, ...) {
 
 #' @rdname pk_model
 #' @export
-update.warpbio_pk_model <- function(object, ...) {
+update.pk_model <- function(object, ...) {
   given <- check_named_numbers(c(...), "...")
   values <- stats::coef(object)
   unknown <- setdiff(names(given), names(values))
@@ -142,7 +142,7 @@ update.warpbio_pk_model <- function(object, ...) {
 }
 
 #' @export
-print.warpbio_pk_model <- function(x, ...) {
+print.pk_model <- function(x, ...) {
   roles <- theta_roles(as_pk_model(x))
   closed <- length(pk_nodes(x, "propagate")) > 0
   cat("A population PK/PD model", if (closed) " in closed form", "\n", sep = "")

@@ -9,7 +9,7 @@
 #' @inheritParams pk-arguments
 #' @inheritParams compute-arguments
 #' @param samples The samples for each subject, rounded up to a power of two of at least 32.
-#' @return A list of class `warpbio_pk_objective`:
+#' @return A list of class `pk_objective`:
 #' * `m2ll`: -2 times the log-likelihood of `DV` on its own scale, with every constant;
 #' * `ofv`: NONMEM's objective, which is less by \eqn{\log 2\pi} for each uncensored observation;
 #' * `mc_error`: the Monte Carlo standard error of both, from four independent scrambles;
@@ -51,7 +51,7 @@ pk_objective <- function(model, data, samples = 4096, seed = NULL, rtol = 1e-5, 
 }
 
 #' @export
-print.warpbio_pk_objective <- function(x, ...) {
+print.pk_objective <- function(x, ...) {
   cat(
     sprintf("-2LL %.3f, OFV %.3f, Monte Carlo error %.2g\n", x$m2ll, x$ofv, x$mc_error),
     counted(nrow(x$subjects), "subject"), ", ", counted(x$nobs, "observation"), ", ",

@@ -1,4 +1,4 @@
-PK_COLOURS <- c(data = "grey35", model = "#0072B2", tails = "#D55E00")
+pk_colours <- c(data = "grey35", model = "#0072B2", tails = "#D55E00")
 
 # Lays out panels, and returns the settings to restore.
 open_panels <- function(count, shape = rev(grDevices::n2mfrow(count))) {
@@ -7,7 +7,7 @@ open_panels <- function(count, shape = rev(grDevices::n2mfrow(count))) {
 
 #' @rdname pk-diagnostics
 #' @export
-plot.warpbio_pk_fit <- function(x, type = "gof", ids = NULL, ...) {
+plot.pk_fit <- function(x, type = "gof", ids = NULL, ...) {
   check_pk_fit(x)
   invisible(switch(check_choice(type, c("gof", "trace", "individual")),
     gof = plot_goodness(augment(x, ...), fitted_study(x)),
@@ -23,7 +23,7 @@ plot_trace <- function(fit) {
   on.exit(graphics::par(before))
   for (name in shown) {
     plot(trace$iteration, trace[[name]],
-      type = "o", pch = 20, col = PK_COLOURS[["model"]], xlab = "Iteration", ylab = "", main = name
+      type = "o", pch = 20, col = pk_colours[["model"]], xlab = "Iteration", ylab = "", main = name
     )
     graphics::abline(v = trace$iteration[trace$method == "resample"], lty = 3)
   }
@@ -43,11 +43,11 @@ plot_goodness <- function(table, study) {
       rows <- table$ENDPOINT == endpoint & study$ranges$exact & is.finite(x + y)
       if (!any(rows)) next
       plot(
-        x[rows], y[rows], col = PK_COLOURS[["data"]], xlab = axes[1], ylab = axes[2],
+        x[rows], y[rows], col = pk_colours[["data"]], xlab = axes[1], ylab = axes[2],
         main = endpoint
       )
       graphics::abline(0, axes[2] == "DV", lty = 2)
-      graphics::lines(stats::lowess(x[rows], y[rows]), col = PK_COLOURS[["model"]], lwd = 2)
+      graphics::lines(stats::lowess(x[rows], y[rows]), col = pk_colours[["model"]], lwd = 2)
     }
   }
   table
@@ -67,7 +67,7 @@ dense_design <- function(fit, study, rows) {
   source <- c(rows, before - (fit$control$interpolation == "locf"))
   design <- take_rows(stats::setNames(fit$data, standard_names(names(fit$data))), source)
   zeros <- numeric(length(before))
-  for (name in c("EVID", DOSE_COLUMNS)) design[[name]] <- c(events[[name]][rows], zeros)
+  for (name in c("EVID", dose_columns)) design[[name]] <- c(events[[name]][rows], zeros)
   design$TIME <- c(events$TIME[rows], times)
   design$CMT <- c(study$compartment[rows], zeros)
   own <- study$endpoint[match(rows, study$rows)]
@@ -94,19 +94,19 @@ plot_individuals <- function(fit, ids, ...) {
     curve <- part(curves)
     points <- part(seen)
     plot(points$TIME, points$DV,
-      pch = ifelse(points$CENS == 0, 1, 4), col = PK_COLOURS[["data"]], xlim = range(curve$TIME),
+      pch = ifelse(points$CENS == 0, 1, 4), col = pk_colours[["data"]], xlim = range(curve$TIME),
       ylim = range(points$DV, curve$PRED, curve$IPRED, finite = TRUE), xlab = "Time",
       ylab = fit$model$endpoints$name[panels$DVID[i]], main = paste("ID", panels$ID[i])
     )
     graphics::matlines(
-      curve$TIME, curve[c("PRED", "IPRED")], lty = 2:1, col = PK_COLOURS[c("data", "model")]
+      curve$TIME, curve[c("PRED", "IPRED")], lty = 2:1, col = pk_colours[c("data", "model")]
     )
   }
   curves
 }
 
 #' @export
-plot.warpbio_pk_vpc <- function(x, log = FALSE, ...) {
+plot.pk_vpc <- function(x, log = FALSE, ...) {
   panels <- unique(x$bands$panel)
   before <- open_panels(length(panels))
   on.exit(graphics::par(before))
@@ -122,7 +122,7 @@ plot.warpbio_pk_vpc <- function(x, log = FALSE, ...) {
     )
     for (band in split(bands, bands$probability)) {
       middle <- band$probability[1] == 0.5
-      colour <- grDevices::adjustcolor(PK_COLOURS[[if (middle) "model" else "tails"]], 0.25)
+      colour <- grDevices::adjustcolor(pk_colours[[if (middle) "model" else "tails"]], 0.25)
       outline <- shown(c(band$lower, rev(band$upper)))
       graphics::polygon(c(band$time, rev(band$time)), outline, col = colour, border = NA)
       graphics::lines(band$time, shown(band$observed), lty = if (middle) 1 else 2, lwd = 1.5)

@@ -119,7 +119,7 @@ simulation_table <- function(model, data, study, rows, typical, drawn, copies, s
 }
 
 standard_normals <- function(seed, stream, replicates, count) {
-  stats::qnorm(cpp_pk_uniforms(seed, PK_STREAMS[[stream]], replicates, count))
+  stats::qnorm(cpp_pk_uniforms(seed, pk_streams[[stream]], replicates, count))
 }
 
 # pk_solve() for random etas, with the `etas` and the `observed` values on the scale of their error.

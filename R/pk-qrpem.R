@@ -1,13 +1,13 @@
 # The iterations of QRPEM. A `point` is a model with the results of an E step at its values.
 
-EM_ITERATIONS <- 4
+em_iterations <- 4
 
 # Directions with less than this share of the complete data's information are taken to have this
 # much: the share itself is lost in Monte Carlo error.
-LEAST_INFORMATION <- 0.004
+least_information <- 0.004
 
 # An eta whose posterior is on average this close to its prior no longer moves its thetas.
-LEAST_ETA_INFORMATION <- 0.03
+least_eta_information <- 0.03
 
 # The observed information in the units of the metric: its eigenvalues are the `shares` that the
 # data hold, along the columns of `axes`.
@@ -27,7 +27,7 @@ local_picture <- function(model, natural) {
   metric <- to_working(natural$metric)
   picture <- information_axes(to_working(natural$information) - scale$curvature, metric)
   gradient <- c(crossprod(scale$jacobian, gradient))
-  held <- pmax(abs(picture$shares), LEAST_INFORMATION)
+  held <- pmax(abs(picture$shares), least_information)
   pull <- c(crossprod(picture$axes, gradient))
   errors <- sqrt(picture$axes^2 %*% (1 / held))
   c(picture, scale, list(
@@ -102,12 +102,12 @@ qrpem_step <- function(point, study, trust) {
   move_model(point$model, step)
 }
 
-# The roles for the next iteration: see LEAST_ETA_INFORMATION.
+# The roles for the next iteration: see least_eta_information.
 next_roles <- function(point, study) {
   model <- point$model
   n <- nrow(model$omega)
   left <- diag(matrix(rowMeans(point$expected$covariance), n)) / diag(model$omega)
-  frozen <- rep(left > 1 - LEAST_ETA_INFORMATION, each = length(study$ids))
+  frozen <- rep(left > 1 - least_eta_information, each = length(study$ids))
   stuck <- point$roles$mu[colSums(point$means$slope[frozen, , drop = FALSE] != 0) > 0]
   if (length(stuck) == 0) {
     return(point$roles)
@@ -144,7 +144,7 @@ climb <- function(engine, run, tolerance, iterations, patience) {
   stalled <- 0
   while (run$point$picture$distance >= tolerance && length(run$trace) <= iterations) {
     point <- run$point
-    em <- length(run$trace) <= EM_ITERATIONS && point$picture$distance > 2
+    em <- length(run$trace) <= em_iterations && point$picture$distance > 2
     moved <- (if (em) em_step else qrpem_step)(point, engine$study, trust)
     roles <- if (em) point$roles else next_roles(point, engine$study)
     trial <- evaluate_point(engine, moved, roles, point, run$sampling)
@@ -165,7 +165,7 @@ climb <- function(engine, run, tolerance, iterations, patience) {
 
 # Climbs on an eighth of the samples until it is near, and then on all of them with new points.
 run_qrpem <- function(engine, model, control) {
-  coarse <- max(control$samples / 8, PILOT_SAMPLES * 2^(nrow(model$etas) > 4))
+  coarse <- max(control$samples / 8, pilot_samples * 2^(nrow(model$etas) > 4))
   sampling <- list(samples = min(coarse, control$samples), seed = control$seed, stream = "pilot")
   run <- noted(list(point = first_point(engine, model, sampling), sampling = sampling), "start")
   run <- climb(engine, run, 0.5, control$iterations - 1, patience = 2)

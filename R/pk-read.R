@@ -64,7 +64,7 @@ read_pk_column <- function(name, table, path) {
   }
   if (name == "TIME") table$TIME <- clock_hours(text)
   values <- parse_numbers(table[[name]])
-  textual <- !name %in% setdiff(EVENT_COLUMNS, c("CMT", "DVID")) && any(is.nan(values))
+  textual <- !name %in% setdiff(event_columns, c("CMT", "DVID")) && any(is.nan(values))
   if (!textual) {
     return(numeric_column(table, name, path))
   }

@@ -1,9 +1,9 @@
 # Joins events to a model, and lays them out as the records of warpbio/pk/job.h.
 
-PK_ACTIONS <- c("wait", "reset", "dose", "steady", "add_steady", "observe", "off", "on")
+pk_actions <- c("wait", "reset", "dose", "steady", "add_steady", "observe", "off", "on")
 
 # Further doses beyond this many would exhaust memory before they were solved.
-MAX_ADDITIONAL_DOSES <- 2e7
+max_additional_doses <- 2e7
 
 # CMT or DVID as numbers: 0 for a null, and a name's place among `names`.
 event_codes <- function(events, column, names, used) {
@@ -101,7 +101,7 @@ additional_doses <- function(events, dose) {
   last <- c(which(changes(clock))[-1] - 1L, length(time))[clock]
   rows <- which(dose & events$ADDL > 0)
   count <- pmin(events$ADDL[rows], floor((time[last[rows]] - time[rows]) / events$II[rows]) + 1)
-  refuse_rows(events, rows[cumsum(count) > MAX_ADDITIONAL_DOSES], "ADDL gives too many doses.")
+  refuse_rows(events, rows[cumsum(count) > max_additional_doses], "ADDL gives too many doses.")
   source <- rep(rows, count)
   when <- pmax(signif(time[source] + sequence(count) * events$II[source], 14), time[source])
   sorted <- order(c(clock, clock[source]), c(time, when))
@@ -133,7 +133,7 @@ flag_ties <- function(model, events, ties, cmt, covariates) {
   if (length(rows) == 0) {
     return(invisible())
   }
-  lags <- matrix(pk_nodes(model, "dosing"), ncol = length(DOSE_TERMS))[, 2]
+  lags <- matrix(pk_nodes(model, "dosing"), ncol = length(dose_terms))[, 2]
   lag <- cpp_pk_evaluate(
     model$ode, lags, integer(), typical_inputs(model, covariates[, rows, drop = FALSE])
   )

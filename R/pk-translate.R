@@ -20,7 +20,7 @@ pk_functions <- function() {
 }
 
 # The spellings of each term of a dose, in the order of DoseTerm in warpbio/pk/job.h.
-DOSE_TERMS <- list(fraction = c("f", "F"), lag = c("alag", "lag"), rate = "rate", duration = "dur")
+dose_terms <- list(fraction = c("f", "F"), lag = c("alag", "lag"), rate = "rate", duration = "dur")
 
 # Every call in `expr`, outermost first.
 all_calls <- function(expr) {
@@ -71,7 +71,7 @@ pk_scope <- function(block, ini, compartments, layout, assigned) {
   known <- list("~" = translate_tilde, cmt = ignore, param = ignore, params = ignore)
   others <- setdiff(vapply(block_statements(block), call_name, ""), c(names(known), ""))
   scope <- model_scope(
-    g, c(inputs("parameter", effects), inputs("state", compartments), zeros), unlist(DOSE_TERMS),
+    g, c(inputs("parameter", effects), inputs("state", compartments), zeros), unlist(dose_terms),
     c(pk_functions(), linCmt = concentration),
     c(known, stats::setNames(rep(list(refuse), length(others)), others)), covariate
   )
@@ -119,7 +119,7 @@ translate_pk <- function(block, ini) {
     g$input("parameter", length(effects) + i)
   }, 0L)
   or_else <- function(nodes, value) replace(nodes, is.na(nodes), g$constant(value))
-  doses <- lapply(DOSE_TERMS, function(x) compartment_terms(scope, compartments, paste0(x, "(%s)")))
+  doses <- lapply(dose_terms, function(x) compartment_terms(scope, compartments, paste0(x, "(%s)")))
   rates <- compartment_terms(scope, compartments, "d/dt(%s)")
   nodes <- list(
     initial = or_else(compartment_terms(scope, compartments, "%s(0)"), 0),

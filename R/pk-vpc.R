@@ -15,7 +15,7 @@
 #' @param prediction_corrected Whether to correct by `PRED`.
 #' @param by A column of `data` whose values get separate panels, as endpoints do.
 #' @param plot Whether to draw it. `plot()` on the result does too, and takes `log = TRUE`.
-#' @return Invisibly, a list of class `warpbio_pk_vpc`. Its `bands` has a row for each panel, bin
+#' @return Invisibly, a list of class `pk_vpc`. Its `bands` has a row for each panel, bin
 #'   and probability: the `observed` percentile, and the `lower`, `median` and `upper` simulated.
 #' @source Bergstrand, Hooker, Wallin and Karlsson (2011), The AAPS Journal 13, 143.
 #' @example inst/examples/pk-fit.R
@@ -25,7 +25,7 @@
 pk_vpc <- function(model, data = NULL, replicates = 500, bins = 10,
                    probabilities = c(0.05, 0.5, 0.95), level = 0.95, prediction_corrected = FALSE,
                    by = NULL, plot = TRUE, seed = NULL, backend = NULL, threads = NULL) {
-  fit <- if (inherits(model, "warpbio_pk_fit")) model
+  fit <- if (inherits(model, "pk_fit")) model
   model <- as_pk_model(model)
   control <- if (is.null(fit)) formals(pk_fit) else fit$control
   if (is.null(data)) data <- fit$data
@@ -52,11 +52,11 @@ pk_vpc <- function(model, data = NULL, replicates = 500, bins = 10,
   bands <- lapply(unname(cells), function(rows) {
     vpc_band(points[rows, ], simulated[rows, , drop = FALSE], probabilities, tails)
   })
-  result <- structure(class = "warpbio_pk_vpc", list(
+  result <- structure(class = "pk_vpc", list(
     format_version = 1L, bands = do.call(rbind, bands), observations = points,
     prediction_corrected = prediction_corrected, seed = seed, backend = engine$backend
   ))
-  if (check_flag(plot)) plot.warpbio_pk_vpc(result)
+  if (check_flag(plot)) plot.pk_vpc(result)
   invisible(result)
 }
 
@@ -95,7 +95,7 @@ vpc_band <- function(points, simulated, probabilities, tails) {
 }
 
 #' @export
-print.warpbio_pk_vpc <- function(x, ...) {
+print.pk_vpc <- function(x, ...) {
   print(x$bands, digits = 3, row.names = FALSE)
   invisible(x)
 }

@@ -3,7 +3,7 @@
 #' Reports the GPUs, threads, SIMD level and BLAS that warpbio will use and, if no GPU is usable,
 #' the reason and the remedy. The options that it reflects are listed in [warpbio-package].
 #'
-#' @return A list of class `warpbio_backend_info`:
+#' @return A list of class `backend_info`:
 #'   * `cuda`: `TRUE` when a GPU is usable; otherwise `reason` and `remedy` say why and what to do.
 #'   * `devices`: a data frame with a row for each card.
 #'   * `cuda_built`, `cuda_architectures`, `cuda_runtime`, `cuda_driver`: the build and the driver.
@@ -39,12 +39,12 @@ backend_info <- function() {
       blas_threads = if (cpu$blas_threads > 0) cpu$blas_threads else NA_integer_,
       libsbml = if (nzchar(cpp_sbml_library())) cpp_sbml_library() else NA_character_
     ),
-    class = "warpbio_backend_info"
+    class = "backend_info"
   )
 }
 
 #' @export
-print.warpbio_backend_info <- function(x, ...) {
+print.backend_info <- function(x, ...) {
   item <- function(label, ...) cat(sprintf("%-8s %s\n", label, paste0(...)), sep = "")
   if (nrow(x$devices) > 0) {
     item(

@@ -30,7 +30,7 @@
 #' leaves out a value that matters, a warning says what stands in for it.
 #'
 #' @param path An SBML file, plain or compressed with gzip, xz or bzip2.
-#' @return A model of class `warpbio_sbml_model`, which extends that of [ode_model()]. `coef()`
+#' @return A model of class `sbml_model`, which extends that of [ode_model()]. `coef()`
 #'   gives the parameters and compartment sizes that can be set. `summary()` gives a list of the
 #'   data frames `species`, `compartments`, `parameters`, `reactions` and `events`.
 #' @references Keating et al. (2020) \doi{10.15252/msb.20199110}.
@@ -42,7 +42,7 @@
 #' @export
 read_sbml <- function(path) {
   read <- cpp_sbml_read(read_sbml_file(path), read_external_model)
-  model <- new_ode_model(read$parts, sbml = read$description, class = "warpbio_sbml_model")
+  model <- new_ode_model(read$parts, sbml = read$description, class = "sbml_model")
   assumed <- unique(model$sbml$assumptions)
   if (length(assumed) > 0) {
     warn("model", quoted(path), " leaves values out, so the model uses ", enumerate(assumed), ".")
@@ -50,7 +50,7 @@ read_sbml <- function(path) {
   model
 }
 
-SBML_MOST_BYTES <- 64e6
+sbml_most_bytes <- 64e6
 
 # The file's absolute path, and its text as UTF-8 under a declaration that says so. Every line keeps
 # its number.
@@ -79,8 +79,8 @@ read_unpacked <- function(path) {
     if (inherits(piece, "condition")) damaged(piece)
     if (length(piece) == 0) break
     pieces <- c(pieces, list(piece))
-    if (sum(lengths(pieces)) > SBML_MOST_BYTES) {
-      stop_file(path, "it holds more than ", SBML_MOST_BYTES / 1e6, " MB of text.")
+    if (sum(lengths(pieces)) > sbml_most_bytes) {
+      stop_file(path, "it holds more than ", sbml_most_bytes / 1e6, " MB of text.")
     }
   }
   unlist(pieces)

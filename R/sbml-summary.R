@@ -9,14 +9,14 @@ output_starts <- function(model) {
 }
 
 #' @export
-coef.warpbio_sbml_model <- function(object, ...) {
+coef.sbml_model <- function(object, ...) {
   values <- NextMethod()
   symbols <- object$sbml$symbols
   values[names(values) %in% symbols$id[symbols$kind != "species"]]
 }
 
 #' @export
-summary.warpbio_sbml_model <- function(object, ...) {
+summary.sbml_model <- function(object, ...) {
   sbml <- check_ode_model(object)$sbml
   starts <- output_starts(object)
   symbols <- list2DF(sbml$symbols)
@@ -34,7 +34,7 @@ summary.warpbio_sbml_model <- function(object, ...) {
       reactions = list2DF(c(table("reaction")[c("id", "name")], sbml$reactions[-1])),
       events = list2DF(sbml$events)
     ),
-    class = "warpbio_sbml_summary"
+    class = "summary.sbml_model"
   )
 }
 
@@ -47,7 +47,7 @@ sbml_title <- function(sbml) {
 }
 
 #' @export
-print.warpbio_sbml_summary <- function(x, ...) {
+print.summary.sbml_model <- function(x, ...) {
   cat(x$title, "\n", sep = "")
   for (part in c("species", "compartments", "parameters", "reactions", "events")) {
     if (nrow(x[[part]]) == 0) next
@@ -59,7 +59,7 @@ print.warpbio_sbml_summary <- function(x, ...) {
 }
 
 #' @export
-print.warpbio_sbml_model <- function(x, ...) {
+print.sbml_model <- function(x, ...) {
   parts <- summary(x)
   show <- function(items, ...) {
     text <- paste0(counted(length(items), ...), ": ", enumerate(items, 20))

@@ -7,7 +7,7 @@
 backend_info()
 }
 \value{
-A list of class \code{warpbio_backend_info}:
+A list of class \code{backend_info}:
 \itemize{
 \item \code{cuda}: \code{TRUE} when a GPU is usable; otherwise \code{reason} and \code{remedy} say why and what to do.
 \item \code{devices}: a data frame with a row for each card.

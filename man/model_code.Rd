@@ -36,7 +36,7 @@ gives the states.}
 back end ignores it. Results are stored as doubles either way.}
 }
 \value{
-One string of class \code{warpbio_model_code}, which prints as source.
+One string of class \code{model_code}, which prints as source.
 }
 \description{
 Shows what \code{\link[=ode_sweep]{ode_sweep()}} or \code{\link[=ode_lyapunov]{ode_lyapunov()}} would compile: the model's routines, with shared

@@ -83,9 +83,9 @@ only for a model that has such events.}
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-A data frame of class \code{warpbio_lyapunov}, with the columns of \code{sets}; \code{lambda1},
+A data frame of class \code{ode_lyapunov}, with the columns of \code{sets}; \code{lambda1},
 \code{lambda2}, ... in natural logarithms per unit of time; their standard errors \code{se1}, \code{se2}, ...,
-from the spread over 20 equal windows; and \code{status}. \code{\link[=plot.warpbio_lyapunov]{plot.warpbio_lyapunov()}} draws it.
+from the spread over 20 equal windows; and \code{status}. \code{\link[=plot.ode_lyapunov]{plot.ode_lyapunov()}} draws it.
 }
 \description{
 Integrates the analytic tangent equations \eqn{v' = J(y) v} beside each trajectory, keeps the

@@ -16,7 +16,7 @@ list. An element may be an expression in the parameters, as in \code{c(x = dose 
 a one-sided formula or quoted.}
 }
 \value{
-A list of class \code{warpbio_ode_model}. \code{coef()} gives its parameters' defaults.
+A list of class \code{ode_model}. \code{coef()} gives its parameters' defaults.
 }
 \description{
 Writes a model in R's own notation, for \code{\link[=ode_solve]{ode_solve()}}, \code{\link[=ode_sweep]{ode_sweep()}} and \code{\link[=ode_lyapunov]{ode_lyapunov()}}. The

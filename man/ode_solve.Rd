@@ -78,7 +78,7 @@ only for a model that has such events.}
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-A data frame of class \code{warpbio_ode_solution}, with \code{time} first and a \code{plot()} method.
+A data frame of class \code{ode_solution}, with \code{time} first and a \code{plot()} method.
 If the solution fails, the rows that it did not reach are \code{NA}, and a warning gives the reason.
 The attributes \code{status} and \code{backend} say how it ended and where it ran.
 }

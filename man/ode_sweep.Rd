@@ -87,7 +87,7 @@ only for a model that has such events.}
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-A list of class \code{warpbio_ode_sweep}:
+A list of class \code{ode_sweep}:
 \itemize{
 \item \code{values}: an array of time x output x set, or of summary x output x set.
 \item \code{status}: a factor, \code{"ok"} or why the set failed.

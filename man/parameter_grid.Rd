@@ -20,7 +20,7 @@ first axis varies fastest, as in \code{\link[=expand.grid]{expand.grid()}}; or \
 \item{log}{The names of the axes to space geometrically, or \code{TRUE} for all.}
 }
 \value{
-An object of class \code{warpbio_parameter_grid}. \code{dim()} and \code{nrow()} give its size,
+An object of class \code{parameter_grid}. \code{dim()} and \code{nrow()} give its size,
 \code{as.data.frame()} expands it, and \code{grid[rows, ]} expands some rows.
 }
 \description{

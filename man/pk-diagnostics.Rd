@@ -2,17 +2,17 @@
 % Please edit documentation in R/pk-diagnostics.R, R/pk-plot.R
 \name{pk-diagnostics}
 \alias{pk-diagnostics}
-\alias{predict.warpbio_pk_fit}
-\alias{augment.warpbio_pk_fit}
-\alias{plot.warpbio_pk_fit}
+\alias{predict.pk_fit}
+\alias{augment.pk_fit}
+\alias{plot.pk_fit}
 \title{Predictions, residuals and plots of a population PK/PD fit}
 \source{
 Comets, Brendel and Mentre (2008), Computer Methods and Programs in Biomedicine 90, 154.
 }
 \usage{
-\method{predict}{warpbio_pk_fit}(object, newdata = NULL, backend = NULL, threads = NULL, ...)
+\method{predict}{pk_fit}(object, newdata = NULL, backend = NULL, threads = NULL, ...)
 
-\method{augment}{warpbio_pk_fit}(
+\method{augment}{pk_fit}(
   x,
   replicates = 1000,
   seed = x$control$seed,
@@ -21,7 +21,7 @@ Comets, Brendel and Mentre (2008), Computer Methods and Programs in Biomedicine 
   ...
 )
 
-\method{plot}{warpbio_pk_fit}(x, type = "gof", ids = NULL, ...)
+\method{plot}{pk_fit}(x, type = "gof", ids = NULL, ...)
 }
 \arguments{
 \item{object, x}{A fit from \code{\link[=pk_fit]{pk_fit()}}.}

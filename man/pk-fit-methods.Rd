@@ -2,31 +2,31 @@
 % Please edit documentation in R/pk-fit-methods.R
 \name{pk-fit-methods}
 \alias{pk-fit-methods}
-\alias{coef.warpbio_pk_fit}
-\alias{vcov.warpbio_pk_fit}
-\alias{confint.warpbio_pk_fit}
-\alias{logLik.warpbio_pk_fit}
-\alias{anova.warpbio_pk_fit}
-\alias{tidy.warpbio_pk_fit}
-\alias{glance.warpbio_pk_fit}
-\alias{summary.warpbio_pk_fit}
+\alias{coef.pk_fit}
+\alias{vcov.pk_fit}
+\alias{confint.pk_fit}
+\alias{logLik.pk_fit}
+\alias{anova.pk_fit}
+\alias{tidy.pk_fit}
+\alias{glance.pk_fit}
+\alias{summary.pk_fit}
 \title{Results of a population PK/PD fit}
 \usage{
-\method{coef}{warpbio_pk_fit}(object, ...)
+\method{coef}{pk_fit}(object, ...)
 
-\method{vcov}{warpbio_pk_fit}(object, type = object$control$covariance, ...)
+\method{vcov}{pk_fit}(object, type = object$control$covariance, ...)
 
-\method{confint}{warpbio_pk_fit}(object, parm = names(stats::coef(object)), level = 0.95, ...)
+\method{confint}{pk_fit}(object, parm = names(stats::coef(object)), level = 0.95, ...)
 
-\method{logLik}{warpbio_pk_fit}(object, ...)
+\method{logLik}{pk_fit}(object, ...)
 
-\method{anova}{warpbio_pk_fit}(object, ...)
+\method{anova}{pk_fit}(object, ...)
 
-\method{tidy}{warpbio_pk_fit}(x, conf.int = FALSE, conf.level = 0.95, ...)
+\method{tidy}{pk_fit}(x, conf.int = FALSE, conf.level = 0.95, ...)
 
-\method{glance}{warpbio_pk_fit}(x, ...)
+\method{glance}{pk_fit}(x, ...)
 
-\method{summary}{warpbio_pk_fit}(object, level = 0.95, ...)
+\method{summary}{pk_fit}(object, level = 0.95, ...)
 }
 \arguments{
 \item{object, x}{A fit from \code{\link[=pk_fit]{pk_fit()}}.}

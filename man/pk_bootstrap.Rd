@@ -35,7 +35,7 @@ any number of threads.}
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-A list of class \code{warpbio_pk_bootstrap} with the \code{original} estimates, a matrix of
+A list of class \code{pk_bootstrap} with the \code{original} estimates, a matrix of
 \code{estimates} with a row for each replicate, and the \code{status} of each: \code{"converged"},
 \code{"not converged"}, or an error's message. \code{confint()} gives percentile intervals and \code{vcov()}
 the covariance, both from the replicates that converged.

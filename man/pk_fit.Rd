@@ -14,7 +14,7 @@ pk_fit(
   samples = 2048,
   seed = NULL,
   tolerance = 0.05,
-  iterations = 100,
+  max_iterations = 100,
   covariance = "information",
   rtol = 1e-05,
   atol = 1e-07,
@@ -38,7 +38,7 @@ any number of threads.}
 \item{tolerance}{The fit has converged when the next step would move no estimate by more than
 this many standard errors.}
 
-\item{iterations}{The most iterations.}
+\item{max_iterations}{The most iterations.}
 
 \item{covariance}{The standard errors to report: from the observed \code{"information"}, or the
 \code{"sandwich"} of that and the subjects' scores. \code{\link[=vcov]{vcov()}} gives either afterwards.}
@@ -61,7 +61,7 @@ or, with \code{"truncate"}, also that no value can lie beyond it, as in nlmixr2 
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-A plain list of class \code{warpbio_pk_fit}; see \link{pk-fit-methods}. It has the \code{model} at the
+A plain list of class \code{pk_fit}; see \link{pk-fit-methods}. It has the \code{model} at the
 estimates, the \code{data}, the \code{objective} from the last E step with its \code{m2ll} and \code{ofv}, whether
 it \code{converged}, the \code{trace} of the iterations, and the \code{backend}.
 }

@@ -2,12 +2,12 @@
 % Please edit documentation in R/pk-model.R
 \name{pk_model}
 \alias{pk_model}
-\alias{update.warpbio_pk_model}
+\alias{update.pk_model}
 \title{Define a population PK/PD model}
 \usage{
 pk_model(f)
 
-\method{update}{warpbio_pk_model}(object, ...)
+\method{update}{pk_model}(object, ...)
 }
 \arguments{
 \item{f}{A function whose body holds \code{ini({...})} and \code{model({...})}.}
@@ -17,7 +17,7 @@ pk_model(f)
 \item{...}{New values, named as \code{coef()} names them: one by one, or in a vector.}
 }
 \value{
-A plain list of class \code{warpbio_pk_model}. \code{coef()} gives its thetas, then the variances
+A plain list of class \code{pk_model}. \code{coef()} gives its thetas, then the variances
 under the etas' names, and covariances as \code{cov.eta.cl.eta.v}. \code{update()} replaces values.
 }
 \description{

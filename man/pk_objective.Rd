@@ -49,7 +49,7 @@ or, with \code{"truncate"}, also that no value can lie beyond it, as in nlmixr2 
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-A list of class \code{warpbio_pk_objective}:
+A list of class \code{pk_objective}:
 \itemize{
 \item \code{m2ll}: -2 times the log-likelihood of \code{DV} on its own scale, with every constant;
 \item \code{ofv}: NONMEM's objective, which is less by \eqn{\log 2\pi} for each uncensored observation;

@@ -54,7 +54,7 @@ any number of threads.}
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-Invisibly, a list of class \code{warpbio_pk_vpc}. Its \code{bands} has a row for each panel, bin
+Invisibly, a list of class \code{pk_vpc}. Its \code{bands} has a row for each panel, bin
 and probability: the \code{observed} percentile, and the \code{lower}, \code{median} and \code{upper} simulated.
 }
 \description{

@@ -10,7 +10,7 @@ read_sbml(path)
 \item{path}{An SBML file, plain or compressed with gzip, xz or bzip2.}
 }
 \value{
-A model of class \code{warpbio_sbml_model}, which extends that of \code{\link[=ode_model]{ode_model()}}. \code{coef()}
+A model of class \code{sbml_model}, which extends that of \code{\link[=ode_model]{ode_model()}}. \code{coef()}
 gives the parameters and compartment sizes that can be set. \code{summary()} gives a list of the
 data frames \code{species}, \code{compartments}, \code{parameters}, \code{reactions} and \code{events}.
 }

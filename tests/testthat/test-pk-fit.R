@@ -137,7 +137,7 @@ test_that("a fit's methods agree with each other", {
   smaller$thetas$fixed[1] <- TRUE
   smaller <- pk_fit(update(smaller, tka = 0), data, 512, seed = 1)
   expect_equal(anova(fit, smaller)$Chisq, c(NA, smaller$m2ll - fit$m2ll))
-  expect_warning(short <- pk_fit(theophylline_model(), data[-2, ], iterations = 1), "Not converged")
+  expect_warning(short <- pk_fit(theophylline_model(), data[-2, ], max_iterations = 1), "Not conv")
   expect_error(anova(fit, short), "not to the same observations")
 
   for (corrected in c(FALSE, TRUE)) {
