@@ -178,9 +178,9 @@ Tag Plan::tag_of(u64 mutation) const {
 Range Plan::range_from(u64 begin, const Budget& budget) const {
   Range range{begin, begin, 0};
   double used = 0;
-  for (std::size_t c = cohort_of(begin); range.end < mutations(); ++c) {
+  for (std::size_t c = cohort_of(begin); range.end < end(); ++c) {
     const Forecast& each = forecast_of(cohorts[c].born, cohorts[c].origin);
-    const double left = static_cast<double>(cohorts[c + 1].first - range.end);
+    const double left = static_cast<double>(std::min(cohorts[c + 1].first, end()) - range.end);
     const double room =
         std::min({left, budget.mutations - range.size(), (budget.steps - used) / each.steps,
                   (budget.survivors - range.survivors) / (each.survival + 1e-12)});

@@ -2,6 +2,7 @@
 // their random numbers, so any range of them can be simulated alone.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -30,6 +31,7 @@ struct Request {
   std::vector<i32> sample_at;  // rising, and ending with the last generation
   u64 seed;
   u32 leg;  // how many simulations came before, so that each has its own random numbers
+  u64 begin = 0, end = ~u64{0};  // a shard follows only these mutations
 };
 
 struct Range {
@@ -54,6 +56,9 @@ class Plan {
   void draw(const Context& context, const Poisson& poisson);
 
   u64 mutations() const { return cohorts.back().first; }
+  // Those that are to be followed. No range goes past end().
+  u64 begin() const { return std::min(request.begin, mutations()); }
+  u64 end() const { return std::min(request.end, mutations()); }
   std::size_t cohort_of(u64 mutation) const;
   Tag tag_of(u64 mutation) const;
   Range range_from(u64 begin, const Budget& budget) const;

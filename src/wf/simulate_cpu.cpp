@@ -275,9 +275,9 @@ class Pool {
 std::vector<Range> cut_ranges(const Plan& plan, int threads) {
   const Budget budget{1 << 20, std::clamp(plan.steps / (64 * threads), 3e6, 3e7), HUGE_VAL};
   std::vector<Range> ranges;
-  for (u64 begin = 0; begin < plan.mutations(); begin = ranges.back().end) {
+  for (u64 begin = plan.begin(); begin < plan.end(); begin = ranges.back().end) {
     ranges.push_back(plan.range_from(begin, budget));
-    ranges.back().end = std::max(ranges.back().end, std::min(plan.mutations(), begin + kTile));
+    ranges.back().end = std::max(ranges.back().end, std::min(plan.end(), begin + kTile));
   }
   return ranges;
 }

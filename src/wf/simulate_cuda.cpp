@@ -110,8 +110,8 @@ class Simulation {
     const double most_rows = std::clamp(budget_ / 2 / row_bytes, 1.0, 2e9);
     double surprise = 1;  // rows found for each one forecast
     std::size_t rows = 0;
-    context_.monitor->begin("Simulating", plan_.mutations());
-    for (u64 begin = 0, limit = kChunkMutations; begin < plan_.mutations();) {
+    context_.monitor->begin("Simulating", plan_.end() - plan_.begin());
+    for (u64 begin = plan_.begin(), limit = kChunkMutations; begin < plan_.end();) {
       const Range range = plan_.range_from(
           begin, {static_cast<double>(limit), kChunkSteps, most_rows / (kHeadroom * surprise)});
       const auto capacity = static_cast<u32>(std::min(
