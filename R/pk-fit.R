@@ -34,7 +34,7 @@ pk_fit <- function(model, data, samples = 2048, seed = NULL, tolerance = 0.05,
   model <- check_estimable(as_pk_model(model))
   control <- list(
     samples = check_samples(samples), seed = resolve_seed(seed),
-    tolerance = check_number(tolerance, 1e-6), iterations = check_count(max_iterations),
+    tolerance = check_number(tolerance, 1e-6), max_iterations = check_count(max_iterations),
     covariance = check_choice(covariance, c("information", "sandwich")), rtol = rtol, atol = atol,
     interpolation = interpolation, limit = limit
   )

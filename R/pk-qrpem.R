@@ -168,13 +168,13 @@ run_qrpem <- function(engine, model, control) {
   coarse <- max(control$samples / 8, pilot_samples * 2^(nrow(model$etas) > 4))
   sampling <- list(samples = min(coarse, control$samples), seed = control$seed, stream = "pilot")
   run <- noted(list(point = first_point(engine, model, sampling), sampling = sampling), "start")
-  run <- climb(engine, run, 0.5, control$iterations - 1, patience = 2)
+  run <- climb(engine, run, 0.5, control$max_iterations - 1, patience = 2)
 
   sampling <- list(samples = control$samples, seed = control$seed, stream = "samples")
   point <- evaluate_point(engine, run$point$model, run$point$roles, run$point, sampling)
   if (is.finite(point$m2ll)) {
     run[c("point", "sampling")] <- list(point, sampling)
-    run <- climb(engine, noted(run, "resample"), control$tolerance, control$iterations, 30)
+    run <- climb(engine, noted(run, "resample"), control$tolerance, control$max_iterations, 30)
   }
   run$converged <- is.finite(point$m2ll) && run$point$picture$distance < control$tolerance
   run$trace <- data.frame(
