@@ -121,6 +121,10 @@ cpp_model_builds <- function() {
     .Call(`_warpbio_cpp_model_builds`)
 }
 
+cpp_ode_backend <- function(settings, model, plan, sets, task) {
+    .Call(`_warpbio_cpp_ode_backend`, settings, model, plan, sets, task)
+}
+
 cpp_ode_run <- function(settings, model, plan, sets, task, toolchain) {
     .Call(`_warpbio_cpp_ode_run`, settings, model, plan, sets, task, toolchain)
 }

@@ -172,5 +172,5 @@ bind_sets <- function(model, sets, parameters = NULL, initial = NULL) {
   source <- rep(-1L, length(known))
   swept <- match_names(names(columns), known, "sets", "a parameter or a state")
   source[swept] <- seq_along(columns) - 1L
-  list(count = as.numeric(nrow(sets)), columns = columns, source = source, fixed = fixed)
+  list(first = 0, count = as.numeric(nrow(sets)), columns = columns, source = source, fixed = fixed)
 }

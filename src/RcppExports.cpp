@@ -387,6 +387,20 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_ode_backend
+SEXP cpp_ode_backend(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task);
+RcppExport SEXP _warpbio_cpp_ode_backend(SEXP settingsSEXP, SEXP modelSEXP, SEXP planSEXP, SEXP setsSEXP, SEXP taskSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type plan(planSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type sets(setsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type task(taskSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_ode_backend(settings, model, plan, sets, task));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_ode_run
 SEXP cpp_ode_run(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task, Rcpp::Function toolchain);
 RcppExport SEXP _warpbio_cpp_ode_run(SEXP settingsSEXP, SEXP modelSEXP, SEXP planSEXP, SEXP setsSEXP, SEXP taskSEXP, SEXP toolchainSEXP) {
@@ -785,6 +799,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_model_simplify", (DL_FUNC) &_warpbio_cpp_model_simplify, 1},
     {"_warpbio_cpp_model_starts", (DL_FUNC) &_warpbio_cpp_model_starts, 1},
     {"_warpbio_cpp_model_builds", (DL_FUNC) &_warpbio_cpp_model_builds, 0},
+    {"_warpbio_cpp_ode_backend", (DL_FUNC) &_warpbio_cpp_ode_backend, 5},
     {"_warpbio_cpp_ode_run", (DL_FUNC) &_warpbio_cpp_ode_run, 6},
     {"_warpbio_cpp_ode_code", (DL_FUNC) &_warpbio_cpp_ode_code, 3},
     {"_warpbio_cpp_nvrtc_compile", (DL_FUNC) &_warpbio_cpp_nvrtc_compile, 4},

@@ -32,6 +32,7 @@ std::vector<ode::Column> read_columns(const List& stored, double count) {
   for (std::size_t j = 0; j < columns.size(); ++j) {
     const List each = stored[j];
     ode::Column& column = columns[j];
+    if (each.containsElementNamed("skipped")) column.skipped = as<double>(each["skipped"]);
     if (each.containsElementNamed("values")) {
       const SEXP values = each["values"];
       const double repeats = each["repeats"];
@@ -44,7 +45,7 @@ std::vector<ode::Column> read_columns(const List& stored, double count) {
       column.repeats = static_cast<std::size_t>(repeats);
     } else {
       const Rcpp::IntegerVector directions = each["directions"];
-      if (directions.size() != ode::kSobolBits || count >= 1 << ode::kSobolBits)
+      if (directions.size() != ode::kSobolBits || column.skipped + count >= 1 << ode::kSobolBits)
         fail_damaged_grid();
       std::copy_n(directions.begin(), ode::kSobolBits, column.directions.begin());
       column.from = each["from"];
@@ -112,20 +113,37 @@ void read_task(const List& task, ode::Ensemble& ensemble) {
   }
 }
 
+ode::Ensemble read_ensemble(const List& model, const List& plan, const List& sets,
+                            const List& task) {
+  ode::Ensemble ensemble;
+  model::Model read = bind::read_model(model);
+  ensemble.sets = read_sets(read, sets);
+  ensemble.job.first_set = static_cast<i64>(as<double>(sets["first"]));
+  ensemble.system = lower(std::move(read), plan);
+  read_solver(plan, task["span"], ensemble);
+  read_task(task, ensemble);
+  return ensemble;
+}
+
 }  // namespace
+
+// Where cpp_ode_run() would run.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_ode_backend(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets,
+                     Rcpp::List task) {
+  return bind::with_context(settings, [&](const Context& context) {
+    return Rf_mkString(
+        backend_name(choose_backend(context, read_ensemble(model, plan, sets, task))));
+  });
+}
 
 // The status comes back as the codes of a factor, with the count of each.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_ode_run(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task,
                  Rcpp::Function toolchain) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    ode::Ensemble ensemble;
-    model::Model read = bind::read_model(model);
-    ensemble.sets = read_sets(read, sets);
-    ensemble.system = lower(std::move(read), plan);
+    ode::Ensemble ensemble = read_ensemble(model, plan, sets, task);
     ensemble.toolchain = [&] { return bind::read_toolchain(toolchain()); };
-    read_solver(plan, task["span"], ensemble);
-    read_task(task, ensemble);
 
     const double count = static_cast<double>(ensemble.sets.count);
     Rcpp::RObject values =

@@ -41,7 +41,7 @@ std::size_t Ensemble::values_per_set() const {
 Job Ensemble::host_job(std::size_t first, std::size_t count, const double* columns) const {
   Job batch = job;
   batch.control.atol_by_state = atol.data();
-  batch.first_set = static_cast<i64>(first);
+  batch.first_set += static_cast<i64>(first);
   batch.sets = static_cast<i64>(count);
   batch.source = sets.source.data();
   batch.fixed = sets.fixed.data();
@@ -52,8 +52,12 @@ Job Ensemble::host_job(std::size_t first, std::size_t count, const double* colum
   return batch;
 }
 
+Backend choose_backend(const Context& context, const Ensemble& ensemble) {
+  return choose_backend(context, estimate(context, ensemble));
+}
+
 Backend run_ensemble(const Context& context, const Ensemble& ensemble) {
-  const Backend backend = choose_backend(context, estimate(context, ensemble));
+  const Backend backend = choose_backend(context, ensemble);
   if (ensemble.sets.count == 0) return backend;
   if constexpr (build::kCuda) {
     if (backend == Backend::cuda) run_cuda(context, ensemble);

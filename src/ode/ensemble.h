@@ -28,6 +28,8 @@ struct Ensemble {
   Job host_job(std::size_t first, std::size_t count, const double* columns) const;
 };
 
+Backend choose_backend(const Context& context, const Ensemble& ensemble);
+
 // Returns the back end that ran.
 Backend run_ensemble(const Context& context, const Ensemble& ensemble);
 

@@ -137,7 +137,7 @@ class DeviceRun {
     const Space& space = spaces_[batch % kStreams];
     const std::size_t count = size_of(batch);
     upload_columns(batch * batch_, count, space.columns);
-    job_.first_set = static_cast<i64>(batch * batch_);
+    job_.first_set = ensemble_.job.first_set + static_cast<i64>(batch * batch_);
     job_.sets = static_cast<i64>(count);
     job_.columns = space.columns;
     job_.values = space.values;

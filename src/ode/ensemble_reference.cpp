@@ -118,7 +118,7 @@ void run_reference(const Context& context, const Ensemble& ensemble) {
     if (std::any_of(columns.begin(), columns.end(), [](double x) { return std::isnan(x); })) {
       solver.status = kMissingInput;
     } else {
-      solver.start(job.start, given.data(), set);
+      solver.start(job.start, given.data(), job.first_set);
       (ensemble.system.sizes.exponents > 0 ? lyapunov_one : sweep_one)(solver, job);
     }
     *job.status = solver.status;

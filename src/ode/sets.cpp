@@ -68,6 +68,7 @@ std::vector<SobolDirections> sobol_directions(int dimensions) {
 }
 
 void Column::fill(std::size_t first, std::size_t count, double* out) const {
+  first += skipped;
   if (values != nullptr) {
     std::size_t index = first / repeats % length, used = first % repeats;
     for (std::size_t done = 0; done < count; used = 0) {

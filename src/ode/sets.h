@@ -20,6 +20,7 @@ struct Column {
   const double* values = nullptr;
   std::size_t length = 0;
   std::size_t repeats = 1;
+  std::size_t skipped = 0;  // the sets of a grid that belong to earlier shards
 
   // Without `values`, one coordinate of Sobol's points, scaled to a range.
   SobolDirections directions{};
