@@ -100,6 +100,9 @@ parent_proportions <- function(table, t, count) {
 
 # Every population must have parents that existed. Only generations with a change need a look.
 check_ancestry <- function(matrices, index, exists, generations) {
+  if (all(exists)) {
+    return()
+  }
   changes <- function(schedule) if (nrow(schedule) > 1) which(rowSums(diff(schedule) != 0) > 0)
   suspects <- c(1, changes(index), changes(exists), changes(exists) + 1)
   for (t in sort.int(unique(suspects[suspects <= generations]))) {

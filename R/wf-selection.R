@@ -127,6 +127,7 @@ factor_range <- function(model) {
 check_fitnesses <- function(compiled, chromosomes) {
   factors <- factor_range(compiled)
   for (genotype in c("homozygote", "heterozygote")) {
+    if (all(compiled[[genotype]] == 0)) next
     rows <- max(nrow(compiled[[genotype]]), nrow(chromosomes), nrow(compiled$curve))
     coefficient <- lengthen(compiled[[genotype]], rows)
     fitness <- 1 + pmin(

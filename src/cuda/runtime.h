@@ -13,6 +13,9 @@ void check(cudaError_t code, const char* doing);
 // Call after every kernel launch.
 inline void check_launch(const char* doing) { check(cudaGetLastError(), doing); }
 
+// How many blocks of a kernel the card holds at once.
+int resident_blocks(int device, const void* kernel, int threads);
+
 class Event {
  public:
   Event();

@@ -28,6 +28,15 @@ void check(cudaError_t code, const char* doing) {
   fail("cuda", "CUDA failed while ", doing, ": ", cudaGetErrorString(code), ".");
 }
 
+int resident_blocks(int device, const void* kernel, int threads) {
+  int multiprocessors = 0, each = 0;
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
+        "asking for the card's size");
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, threads, 0),
+        "loading a kernel");
+  return multiprocessors * each;
+}
+
 Event::Event() {
   check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "making an event");
 }

@@ -14,7 +14,14 @@ inline constexpr int kRegisterPopulations = 4;
 inline constexpr int kWalkThreads = 256;
 
 struct WalkCounters {
-  u32 tickets, rows;
+  u32 tickets, rows, sieve_tickets, handovers;
+};
+
+// A new mutation that the sieve did not see lost, as it stood before `block`. A count of 0 is a
+// gap.
+struct alignas(16) Handover {
+  u32 item, cohort, block;
+  i32 count;
 };
 
 // One chunk of mutations. An item is a mutation's place in the chunk.
@@ -35,6 +42,13 @@ struct Walk {
   const double* standing_effects;  // null without a distribution of effects
   i32* scratch;                    // [2][population][thread], if there are too many for registers
 
+  // The sieve serves counts under `sieve_rows`, in the blocks before its stop for the cohort. If
+  // the list has no room, or too little, the walk follows every new mutation itself.
+  i32 sieve_rows;
+  const u32* sieve_stops;
+  Handover* handovers;
+  u32 handover_capacity;
+
   // Cleared beforehand. Rows come in any order; those past the capacity are counted but not kept.
   WalkCounters* counters;
   u64* fixations;
@@ -44,7 +58,9 @@ struct Walk {
 };
 
 // The blocks that the card holds at once.
-int resident_blocks(int device, int populations, bool selected);
+int resident_sieve_blocks(int device);
+int resident_walk_blocks(int device, int populations, bool selected);
+void launch_sieve(const Walk& walk, int blocks, cudaStream_t stream);
 void launch_walk(const Walk& walk, int blocks, cudaStream_t stream);
 
 // Copies a walk's `rows` rows in order of their items: ids, and counts as [column][row].

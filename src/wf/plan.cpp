@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdio>
 #include <numeric>
+#include <utility>
 
 #include "core/error.h"
 #include "core/memory.h"
@@ -120,27 +121,31 @@ void Plan::draw_standing(const Context& context, const Poisson& poisson, int pop
   const int counts = model.chromosomes(0, population) - 1;
   for (std::size_t c = 0; c < equilibria_[population].size(); ++c) {
     const EffectClass& kind = model.classes[c];
-    std::vector<std::vector<Run>> parts(divide_up(counts, kGrain));  // `first` holds the length
+    std::vector<std::vector<Run>> parts(divide_up(counts, kGrain));
     parallel_ranges(context, counts, kGrain, [&](std::size_t begin, std::size_t end, int) {
       double means[kGrain];
+      Run found[kGrain];  // `first` holds the length
+      std::size_t size = 0;
       equilibria_[population][c]->interpolate(begin + 1, end + 1, means);
       for (std::size_t i = begin; i < end; ++i) {
         if (means[i - begin] == 0) continue;
         const u32 bits = philox(stream, {u32(i), u32(c), u32(population), 0}).a;
         const auto sites = static_cast<u64>(poisson(kind.weight * means[i - begin], bits));
-        if (sites > 0)
-          parts[begin / kGrain].push_back({sites, i32(i + 1), population, kind.effect});
+        found[size] = {sites, i32(i + 1), population, kind.effect};
+        size += sites > 0;
       }
+      parts[begin / kGrain].assign(found, found + size);
     });
-    std::size_t drawn = runs_.size();
+    std::size_t at = runs_.size(), drawn = 0;
     for (const auto& part : parts) drawn += part.size();
-    runs_.reserve(drawn + 1);
-    for (const auto& part : parts) {
-      for (const Run& run : part) {
-        runs_.push_back({standing, run.count, run.origin, run.effect});
-        standing += run.first;
-      }
+    runs_.reserve(at + drawn + 1);
+    for (const auto& part : parts) runs_.insert(runs_.end(), part.begin(), part.end());
+    u64 total = standing;
+    for (; at < runs_.size(); ++at) {
+      const u64 length = std::exchange(runs_[at].first, total);
+      total += length;
     }
+    standing = total;
   }
 }
 

@@ -27,7 +27,7 @@ void sum_spectra(const Context& context, const SampleRequest& request, std::size
                  double* spectrum, const Add& add) {
   const std::size_t cells = cell_count(request);
   const std::size_t parts =
-      std::clamp<std::size_t>(std::min(items / 1024, (1 << 25) / cells), 1, 64);
+      std::clamp<std::size_t>(std::min(items / 256, (1 << 25) / cells), 1, 64);
   require_host_memory(context, 8.0 * parts * cells, "Summing the spectrum");
   const std::size_t stride = round_up(cells, 16), share = divide_up(items, parts);
   const std::size_t slice = std::max<std::size_t>((1 << 22) / cells, 1);  // between polls
@@ -62,6 +62,34 @@ void add_product(const SampleRequest& request, const Weights& weights, std::size
   }
 }
 
+// Adds the binomial samples of kGroup neighbouring counts, `sites` mutations of each. Going up from
+// the rarer allele's absence takes no division, and the counts' chains of products overlap.
+constexpr int kGroup = 8, kMostGroupedSample = 500;  // 2^-500 is far from underflow
+
+void add_group(int n, double chromosomes, std::size_t first, const double* sites,
+               double* spectrum) {
+  const bool mirrored = 2.0 * first > chromosomes;
+  double term[kGroup], odds[kGroup];
+  for (int j = 0; j < kGroup; ++j) {
+    const double count = std::min<double>(first + j, chromosomes);
+    const double rare = mirrored ? chromosomes - count : count;
+    odds[j] = rare / (chromosomes - rare);
+    term[j] = sites[j];
+    double base = (chromosomes - rare) / chromosomes;
+    for (int bits = n; bits > 0; bits /= 2, base *= base) term[j] *= bits % 2 ? base : 1;
+  }
+  for (int i = 0; i <= n; ++i) {
+    const double ratio = (n - i) / (i + 1.0);
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int j = 0; j < kGroup; ++j) {
+      sum += term[j];
+      term[j] = term[j] < 1e-250 ? 0 : term[j] * odds[j] * ratio;  // subnormal numbers are slow
+    }
+    spectrum[mirrored ? n - i : i] += sum;
+  }
+}
+
 // In one population, mutations with the same count share their weights.
 void average_by_count(const Context& context, const SampleRequest& request, double* spectrum) {
   const std::size_t counts = request.chromosomes[0] + std::size_t{1};
@@ -73,10 +101,26 @@ void average_by_count(const Context& context, const SampleRequest& request, doub
     const std::size_t end = std::min(request.mutations, (part + 1) * share);
     for (std::size_t i = part * share; i < end; ++i) ++tallies[part][request.counts[i]];
   });
+  const auto sites_at = [&](std::size_t k) {
+    double sites = 0;
+    for (const auto& tally : tallies) sites += tally[k];
+    return sites;
+  };
+  const int n = request.sample[0];
+  if (request.with_replacement && n <= kMostGroupedSample && counts > 100 * kGroup) {
+    const auto add = [&](std::size_t group, Weights&, double* out) {
+      double sites[kGroup] = {};
+      const std::size_t first = group * kGroup;
+      for (std::size_t k = first; k < std::min(first + kGroup, counts); ++k) {
+        sites[k - first] = sites_at(k);
+      }
+      add_group(n, request.chromosomes[0], first, sites, out);
+    };
+    return sum_spectra(context, request, divide_up(counts, kGroup), spectrum, add);
+  }
   sum_spectra(context, request, counts, spectrum,
               [&](std::size_t k, Weights& weights, double* out) {
-                double sites = 0;
-                for (const auto& tally : tallies) sites += tally[k];
+                const double sites = sites_at(k);
                 if (sites == 0) return;
                 weights[0].set(static_cast<double>(k));
                 weights[0].add_to(out, sites);

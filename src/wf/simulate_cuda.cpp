@@ -1,6 +1,7 @@
 // Runs the plan in chunks. Their survivors wait on the card, while it has room, until their total
 // is known and they can go straight into R's vectors.
 #include <algorithm>
+#include <cstring>
 
 #include "core/error.h"
 #include "core/memory.h"
@@ -15,8 +16,30 @@ namespace {
 // A chunk takes some 60 ms on an H100, and under a second on a small card.
 constexpr double kChunkMutations = 1 << 30, kChunkSteps = 1e10;
 
+constexpr std::size_t kCounterWords = sizeof(WalkCounters) / sizeof(u64);
+
 // Room for rows, as a multiple of the forecast. A chunk that overflows is run again.
 constexpr double kHeadroom = 1.25, kSpareRows = 256;
+
+// Room for what passes the sieve. A neutral mutation does so with a chance of 1 in 45, or by living
+// until a sample.
+constexpr double kHandoverShare = 1.0 / 24;
+
+// For each cohort, the first block that holds a sample or a generation that the table does not
+// serve.
+std::vector<u32> sieve_stops(const Plan& plan) {
+  std::vector<u32> stops(plan.cohorts.size() - 1);
+  auto sample = plan.request.sample_at.rbegin();
+  i32 t = plan.model.generations + 1, stop = t;
+  for (std::size_t c = stops.size(); c-- > 0;) {
+    for (; t > plan.cohorts[c].born; --t) {
+      if (plan.model.stage_of[t] != plan.drift_table.stage) stop = t;
+      if (sample != plan.request.sample_at.rend() && *sample == t - 1) stop = *sample++;
+    }
+    stops[c] = std::max(stop - 1, 0) / kBlock;
+  }
+  return stops;
+}
 
 // The ordered rows of one chunk: ids, then counts as [column][row].
 class Piece {
@@ -75,25 +98,24 @@ class Simulation {
   Simulation(const Context& context, const Plan& plan)
       : context_(context), plan_(plan), width_(plan.sample_sizes.size()) {
     const Model& model = plan.model;
-    walk_.model = {model.populations,      upload(model.stage_of), upload(model.demes),
-                   upload(model.flow),     upload(model.curves),   upload(model.knots),
-                   model.view().knot_count};
+    walk_.model = model.view();
     walk_.selected = model.selected;
     walk_.key = plan.key;
-    walk_.table_entries = upload(plan.drift_table.entries);
     walk_.table_stage = plan.drift_table.stage;
     walk_.table_rows = plan.drift_table.rows;
-    walk_.cohorts = upload(plan.cohorts);
     walk_.cohort_count = static_cast<u32>(plan.cohorts.size() - 1);
-    walk_.sample_at = upload(plan.request.sample_at);
-    walk_.sample_sizes = upload(plan.sample_sizes);
     walk_.samples = static_cast<i32>(plan.request.sample_at.size());
-    tallies_ = cuda::Buffer<u64>(context, 1 + walk_.samples);
+    tallies_ = cuda::Buffer<u64>(context, kCounterWords + walk_.samples);
     walk_.counters = reinterpret_cast<WalkCounters*>(tallies_.data());
-    walk_.fixations = tallies_.data() + 1;
+    walk_.fixations = tallies_.data() + kCounterWords;
     fixations_.resize(walk_.samples);
 
-    blocks_ = resident_blocks(context.device, model.populations, model.selected);
+    if (walk_.table_rows > 0) {
+      walk_.sieve_rows = std::min(walk_.table_rows, model.demes[walk_.table_stage].size.whole);
+    }
+    if (walk_.sieve_rows > 1) sieve_blocks_ = resident_sieve_blocks(context.device);
+    upload_tables();
+    blocks_ = resident_walk_blocks(context.device, model.populations, model.selected);
     budget_ = cuda::memory_budget(context);
     if (model.populations > kRegisterPopulations) {
       const std::size_t per_block = std::size_t{2} * model.populations * kWalkThreads;
@@ -105,7 +127,8 @@ class Simulation {
 
   Fixations run(const Allocate& allocate) {
     // A row is held unordered and ordered, and may have been uploaded. Half of the memory is for
-    // that, a quarter for waiting pieces, and the rest for the sort's own tables.
+    // that, a quarter for waiting pieces, an eighth for the sieve's list, and the rest for the
+    // sort's own tables.
     const double row_bytes = 40 + 8.0 * width_ + 4.0 * plan_.model.populations;
     const double most_rows = std::clamp(budget_ / 2 / row_bytes, 1.0, 2e9);
     double surprise = 1;  // rows found for each one forecast
@@ -139,13 +162,35 @@ class Simulation {
   }
 
  private:
-  template <class T>
-  const T* upload(const std::vector<T>& values) {
-    if (values.empty()) return nullptr;
-    T* data =
-        reinterpret_cast<T*>(tables_.emplace_back(context_, values.size() * sizeof(T)).data());
-    cuda::upload(context_, data, values.data(), values.size());
-    return data;
+  // The model's tables go in one piece, since a small copy costs as much as a large one.
+  void upload_tables() {
+    const Model& model = plan_.model;
+    const std::vector<u32> stops = sieve_blocks_ > 0 ? sieve_stops(plan_) : std::vector<u32>();
+    const auto each_table = [&](const auto& visit) {
+      visit(walk_.model.stage_of, model.stage_of);
+      visit(walk_.model.demes, model.demes);
+      visit(walk_.model.flow, model.flow);
+      visit(walk_.model.curves, model.curves);
+      visit(walk_.model.knots, model.knots);
+      visit(walk_.table_entries, plan_.drift_table.entries);
+      visit(walk_.cohorts, plan_.cohorts);
+      visit(walk_.sample_at, plan_.request.sample_at);
+      visit(walk_.sample_sizes, plan_.sample_sizes);
+      visit(walk_.sieve_stops, stops);
+    };
+    std::size_t bytes = 0;
+    each_table(
+        [&](auto* to, const auto& from) { bytes += round_up(from.size() * sizeof *to, 16); });
+    tables_ = cuda::Buffer<char>(context_, bytes);
+    std::vector<char> packed(bytes);
+    std::size_t at = 0;
+    each_table([&](auto*& to, const auto& from) {
+      std::copy_n(reinterpret_cast<const char*>(from.data()), from.size() * sizeof *to,
+                  packed.data() + at);
+      to = reinterpret_cast<decltype(+to)>(tables_.data() + at);
+      at += round_up(from.size() * sizeof *to, 16);
+    });
+    cuda::upload(context_, tables_.data(), packed.data(), bytes);
   }
 
   // Sends `count` values that fill(begin, end, out) writes straight into the pinned buffers.
@@ -181,6 +226,20 @@ class Simulation {
     });
   }
 
+  void sieve(const Range& range) {
+    walk_.handover_capacity = 0;
+    const double fresh = walk_.items - walk_.standing;
+    if (sieve_blocks_ == 0 || fresh == 0) return;
+    const double blocks = std::min<double>(sieve_blocks_, std::ceil(fresh / 4096));
+    // Each thread may leave a gap.
+    const double wanted =
+        kHandoverShare * fresh + 2 * (range.survivors - walk_.standing) + 2 * blocks * kWalkThreads;
+    walk_.handover_capacity = static_cast<u32>(std::min(wanted, budget_ / 8.0 / sizeof(Handover)));
+    if (walk_.handover_capacity == 0) return;
+    walk_.handovers = reserve(context_, handovers_, walk_.handover_capacity);
+    launch_sieve(walk_, static_cast<int>(blocks), stream_);
+  }
+
   // Returns the number of rows, and counts the fixations if they all had room.
   u32 walk(const Range& range, u32 capacity) {
     walk_.first = range.begin;
@@ -194,12 +253,16 @@ class Simulation {
     cuda::check(cudaMemsetAsync(walk_.row_counts, 0, capacity * width_ * sizeof(i32), stream_),
                 "clearing memory");
     tallies_.clear(stream_);
+    sieve(range);
     launch_walk(walk_, blocks_, stream_);
     stream_.wait(context_);
 
     const std::vector<u64> tallies = cuda::to_host(context_, tallies_);
-    const u32 rows = fast::same_bits<WalkCounters>(tallies[0]).rows;
-    for (int i = 0; i < walk_.samples && rows <= capacity; ++i) fixations_[i] += tallies[1 + i];
+    WalkCounters counters;
+    std::memcpy(&counters, tallies.data(), sizeof counters);
+    const u32 rows = counters.rows;
+    for (int i = 0; i < walk_.samples && rows <= capacity; ++i)
+      fixations_[i] += tallies[kCounterWords + i];
     return rows;
   }
 
@@ -219,13 +282,14 @@ class Simulation {
   const Plan& plan_;
   const std::size_t width_;
   Walk walk_{};
-  int blocks_ = 0;
+  int blocks_ = 0, sieve_blocks_ = 0;
   std::size_t budget_ = 0, waiting_bytes_ = 0;
   Fixations fixations_;
-  std::vector<cuda::Buffer<char>> tables_;
+  cuda::Buffer<char> tables_;
   cuda::Buffer<u64> tallies_;
   cuda::Buffer<i32> scratch_, standing_counts_, unordered_;
   cuda::Buffer<double> standing_effects_;
+  cuda::Buffer<Handover> handovers_;
   cuda::Buffer<char> ordering_;
   std::vector<Piece> pieces_;
   cuda::Stream stream_;

@@ -2,15 +2,16 @@
 // then takes the next. Most new mutations last a generation or two and a few last thousands, so
 // lanes are refilled after every block of generations, each at its own point in time.
 #include "cuda/runtime.h"
-#include "wf/kernels.h"
+#include "wf/warp.cuh"
 
 namespace warpbio::wf {
 namespace {
 
-constexpr u32 kWarp = 32, kAllLanes = ~0u, kNoRow = ~0u;
+constexpr u32 kNoRow = ~0u;
 
-// Mutations that a warp claims at once. Standing ones are long-lived, so it takes one per lane.
-constexpr u32 kStandingBatch = kWarp, kNewBatch = 512;
+// Mutations that a warp claims at once. Those that are standing or have passed the sieve are long-
+// lived, so it takes one per lane.
+constexpr u32 kOldBatch = kWarp, kNewBatch = 512;
 
 // A mutation's counts, now and in the generation being drawn.
 template <int Populations>
@@ -49,15 +50,10 @@ struct Counts<0> {
   }
 };
 
-// The last of `count` rising values that is at most x.
-template <class Value>
-__device__ u32 last_at_most(u32 count, u64 x, const Value& value) {
-  u32 low = 0;
-  while (count - low > 1) {
-    const u32 middle = (low + count) / 2;
-    (value(middle) <= x ? low : count) = middle;
-  }
-  return low;
+// The last sample at or before a cohort's birth, or the first of all.
+__device__ i32 sample_before(const Walk& walk, u32 cohort) {
+  return last_at_most(walk.samples, walk.cohorts[cohort].born,
+                      [&](u32 i) { return u64(walk.sample_at[i]); });
 }
 
 template <int Populations, bool Selected>
@@ -85,6 +81,13 @@ class Lane {
     }
     for (sample_ = sample; (due_ = __ldg(walk_.sample_at + sample_)) < own.born;) ++sample_;
     if (due_ == own.born) record();
+  }
+
+  __device__ void take_over(const Handover& from) {
+    if (from.count == 0) return;
+    start(from.item, from.cohort, sample_before(walk_, from.cohort));
+    block_ = from.block;
+    counts_[0] = from.count;
   }
 
   // Every lane of the warp calls this, so that they meet again after each draw.
@@ -178,44 +181,56 @@ class Lane {
   double effect_ = 1;
 };
 
-// The items that a warp has claimed. The same in all its lanes.
+// The items, or the places in the sieve's list, that a warp has claimed. The same in all its lanes.
 struct Batch {
   u32 next = 0, end = 0, cohort = 0;
   i32 sample = 0;
+  bool listed = false;
 
   // Returns false if nothing is left.
-  __device__ bool claim(const Walk& walk) {
-    u32 ticket = threadIdx.x % kWarp == 0 ? atomicAdd(&walk.counters->tickets, 1u) : 0;
-    ticket = __shfl_sync(kAllLanes, ticket, 0);
-    const u32 standing_tickets = (walk.standing + kStandingBatch - 1) / kStandingBatch;
-    const bool standing = ticket < standing_tickets;
-    next = standing ? ticket * kStandingBatch
-                    : walk.standing + (ticket - standing_tickets) * kNewBatch;
-    end = standing ? min(next + kStandingBatch, walk.standing) : min(next + kNewBatch, walk.items);
+  __device__ bool claim(const Walk& walk, bool may_be_sieved) {
+    const u32 standing_tickets = (walk.standing + kOldBatch - 1) / kOldBatch;
+    const u32 ticket = warp_add(&walk.counters->tickets, 1);
+    if (ticket < standing_tickets) {
+      next = ticket * kOldBatch;
+      end = min(next + kOldBatch, walk.standing);
+    } else if (may_be_sieved && walk.handover_capacity > 0 &&
+               walk.counters->handovers <= walk.handover_capacity) {
+      listed = true;
+      next = (ticket - standing_tickets) * kOldBatch;
+      end = min(next + kOldBatch, walk.counters->handovers);
+      return next < end;
+    } else {
+      next = walk.standing + (ticket - standing_tickets) * kNewBatch;
+      end = min(next + kNewBatch, walk.items);
+    }
     if (next >= end) return false;
-    cohort = last_at_most(walk.cohort_count, walk.first + next,
-                          [&](u32 i) { return walk.cohorts[i].first; });
-    sample = last_at_most(walk.samples, walk.cohorts[cohort].born,
-                          [&](u32 i) { return u64(walk.sample_at[i]); });
+    cohort = cohort_of_item(walk, next);
+    sample = sample_before(walk, cohort);
     return true;
   }
 };
 
+// For one neutral population, four blocks to a multiprocessor are 6% faster than three or five.
 template <int Populations, bool Selected>
-__global__ void __launch_bounds__(kWalkThreads) walk_kernel(const __grid_constant__ Walk walk) {
+__global__ void __launch_bounds__(kWalkThreads, Populations == 1 && !Selected ? 4 : 1)
+    walk_kernel(const __grid_constant__ Walk walk) {
   __shared__ u32 table[Populations == 1 ? kTableRows * kTableColumns : 1];
-  for (int i = threadIdx.x; i < walk.table_rows * kTableColumns; i += kWalkThreads) {
-    table[i] = walk.table_entries[i];
-  }
-  __syncthreads();
+  load_table(walk, table);
   Lane<Populations, Selected> lane(walk, table);
   Batch batch;
-  const u32 lanes_before = (1u << threadIdx.x % kWarp) - 1;
   for (bool more = true;;) {
     const u32 free = __ballot_sync(kAllLanes, !lane.busy());
-    if (free != 0 && more && (batch.next < batch.end || (more = batch.claim(walk)))) {
-      const u32 item = batch.next + __popc(free & lanes_before);
-      if (!lane.busy() && item < batch.end) lane.start(item, batch.cohort, batch.sample);
+    if (free != 0 && more &&
+        (batch.next < batch.end || (more = batch.claim(walk, Populations == 1)))) {
+      const u32 place = batch.next + rank_among(free);
+      if (!lane.busy() && place < batch.end) {
+        if (Populations == 1 && batch.listed) {
+          lane.take_over(walk.handovers[place]);
+        } else {
+          lane.start(place, batch.cohort, batch.sample);
+        }
+      }
       batch.next += __popc(free);
       __syncwarp();
     } else if (free == kAllLanes) {
@@ -251,14 +266,9 @@ __global__ void binomial_kernel(BinomialSize size, const double* means, const u3
 
 }  // namespace
 
-int resident_blocks(int device, int populations, bool selected) {
-  int multiprocessors = 0, each = 0;
-  cuda::check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device),
-              "asking for the card's size");
-  cuda::check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(
-                  &each, kernel_for(populations, selected), kWalkThreads, 0),
-              "loading the simulation kernel");
-  return multiprocessors * each;
+int resident_walk_blocks(int device, int populations, bool selected) {
+  const Kernel kernel = kernel_for(populations, selected);
+  return cuda::resident_blocks(device, reinterpret_cast<const void*>(kernel), kWalkThreads);
 }
 
 void launch_walk(const Walk& walk, int blocks, cudaStream_t stream) {

@@ -133,6 +133,28 @@ test_that("the two fast back ends give almost all mutations the same fate: cuda"
   expect_gt(mean(fates[[1]] %in% fates[[2]]), 0.999)
 })
 
+test_that("sifting out rare mutations changes no fate: cuda", {
+  skip_unless_available("cuda")
+  models <- list(
+    wf_model(function(t) if (t %in% 30:41) 300 else 2000, 1e-8, 1e8, 150, s = -0.001),
+    wf_model(20, 1e-8, 1e9, 150), # fixes within the drift table
+    wf_model(2000, 1e-8, 2e7, 150, s = 0.3) # overflows the list
+  )
+  for (model in models) {
+    run <- function(backend) {
+      wf_simulate(model, sample_at = c(0, 17, 64, 65), seed = 2, backend = backend)
+    }
+    fates <- function(sim) do.call(paste, data.frame(sim$id, matrix(sim$counts, length(sim$id))))
+    sifted <- run("cuda")
+    plain <- run("cpu")
+    # Rounding differs between the back ends in about one draw in a million.
+    expect_gt(mean(fates(plain) %in% fates(sifted)), 0.999)
+    expect_equal(length(sifted$id), length(plain$id), tolerance = 1e-3)
+    expect_equal(sifted$fixations, plain$fixations, tolerance = 1e-3)
+    expect_identical(withr::with_options(list(warpbio.gpu_memory = 1e6), run("cuda")), sifted)
+  }
+})
+
 test_that("a large population starts from the discrete equilibrium, not the diffusion's", {
   sim <- wf_simulate(wf_model(1e6, 1e-8, 2e7, 0, s = -1e-4), seed = 1, backend = "cpu")
   diffusion <- 8e5 / 1:5 * exp(-1e-4 * 1:5)
@@ -184,4 +206,14 @@ test_that("bad arguments and altered objects are errors", {
   expect_error(wf_sfs(sim, 4), "has been altered")
   model$mutation <- matrix(1, 3)
   expect_error(wf_simulate(model), "has been altered")
+})
+
+test_that("the averaged spectrum of a large population is the sum of its mutations' binomials", {
+  sim <- wf_simulate(wf_model(502, 1e-8, 1e8, 30, s = 0.02), sample_at = 10, seed = 1)
+  x <- sim$counts[, 1, 2] / 1004
+  x <- x[x > 0 & x < 1]
+  for (n in c(2, 21, 500, 501)) {
+    expected <- vapply(seq_len(n - 1), function(i) sum(stats::dbinom(i, n, x)), 0)
+    expect_cells(inner_cells(wf_sfs(sim, n)), expected, 1e-11)
+  }
 })

@@ -13,12 +13,23 @@ struct Words {
 };
 
 namespace philox_detail {
+WARPBIO_INLINE u64 product(u32 a, u32 b) {
+#ifdef __CUDA_ARCH__
+  // Left to itself, nvcc follows each product with an addition of zero.
+  u64 wide;
+  asm("mul.wide.u32 %0, %1, %2;" : "=l"(wide) : "r"(a), "r"(b));
+  return wide;
+#else
+  return u64{a} * b;
+#endif
+}
+
 template <int Round>
 WARPBIO_INLINE Words rounds(Words x, u32 key_low, u32 key_high) {
   if constexpr (Round == 10) {
     return x;
   } else {
-    const u64 first = u64{0xD2511F53u} * x.a, second = u64{0xCD9E8D57u} * x.c;
+    const u64 first = product(0xD2511F53u, x.a), second = product(0xCD9E8D57u, x.c);
     return rounds<Round + 1>({u32(second >> 32) ^ x.b ^ key_low, u32(second),
                               u32(first >> 32) ^ x.d ^ key_high, u32(first)},
                              key_low + 0x9E3779B9u, key_high + 0xBB67AE85u);
