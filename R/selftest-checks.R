@@ -1,0 +1,131 @@
+# The problems that backend_selftest() solves. No tile or warp divides their sizes.
+
+# `run` takes a back end. `obstacle` says why this build cannot run the check, if it cannot.
+selftest_check <- function(tolerance, run, expected = function() run("reference"),
+                           error = scaled_error, obstacle = NULL) {
+  list(tolerance = tolerance, run = run, expected = expected, error = error, obstacle = obstacle)
+}
+
+scaled_error <- function(actual, expected) max(abs(actual - expected)) / max(abs(expected))
+
+# Products are exact in integers or summed in double precision; the inverse's condition is near 1e3.
+selftest_grm <- function() {
+  calls <- matrix(stats::rbinom(131 * 2053, 2, rep(stats::runif(2053, 0.1, 0.9), each = 131)), 131)
+  calls[sample.int(length(calls), 2000)] <- NA
+  rownames(calls) <- paste0("animal", 1:131)
+  genotypes <- as_genotypes(calls)
+  G <- grm(genotypes, backend = "reference")
+  records <- data.frame(id = rownames(G), y = drop(G %*% stats::rnorm(131)) + stats::rnorm(131))
+  list(
+    "VanRaden's G" = selftest_check(1e-12, function(backend) grm(genotypes, backend = backend)),
+    "standardized G" = selftest_check(1e-12, function(backend) {
+      grm(genotypes, "standardized", "pairwise", backend = backend)
+    }),
+    "inverse" = selftest_check(1e-10, function(backend) grm_inverse(G, 0.01, backend = backend)),
+    "breeding values" = selftest_check(1e-6, function(backend) {
+      stats::fitted(gblup(y ~ 1, records, G, backend = backend))
+    })
+  )
+}
+
+# The tolerance is the reference's: GSL loses digits as the shapes grow.
+selftest_beta <- function() {
+  a <- exp(stats::runif(10007, -1, 4))
+  b <- exp(stats::runif(10007, -1, 4))
+  p <- stats::runif(10007, 0.001, 0.999)
+  x <- stats::qbeta(p, a, b)
+  check <- function(f, at) {
+    selftest_check(
+      1e-10, function(backend) f(at, a, b, backend = backend),
+      error = function(actual, expected) max(abs(actual / expected - 1))
+    )
+  }
+  list(density = check(beta_pdf, x), CDF = check(beta_cdf, x), quantile = check(beta_quantile, p))
+}
+
+selftest_wf <- function() {
+  check <- function(model, n) {
+    inner <- function(spectrum) as.vector(spectrum)[-c(1, length(spectrum))]
+    selftest_check(
+      4, function(backend) {
+        inner(wf_sfs(wf_simulate(model, seed = 1, backend = backend), n, draw = TRUE, seed = 2))
+      },
+      expected = function() inner(wf_expected_sfs(model, n)),
+      error = function(actual, expected) {
+        statistic <- sum((actual - expected)^2 / expected)
+        abs(stats::qnorm(stats::pchisq(statistic, length(actual), log.p = TRUE), log.p = TRUE))
+      }
+    )
+  }
+  exchange <- data.frame(from = 1:2, to = 2:1, proportion = c(0.02, 0.005))
+  list(
+    "selection, bottleneck" = check(
+      wf_model(function(t) if (t %in% 20:39) 100 else 1000, 1e-8, 1e9, 150, s = -0.002, h = 0.2), 20
+    ),
+    "migration" = check(wf_model(c(200, 80), 1e-8, 5e9, 150, migration = exchange), c(5, 4))
+  )
+}
+
+# Each side has its own solver at a relative tolerance of 1e-9, and errors add up over the steps.
+selftest_ode <- function() {
+  sweep <- function(model, sets, times, compile, ...) {
+    selftest_check(1e-6, ..., run = function(backend) {
+      ode_sweep(
+        model, sets, times,
+        rtol = 1e-9, atol = 1e-13, compile = compile, backend = backend
+      )$values
+    })
+  }
+  robertson <- ode_model("
+    d/dt(a) <- -0.04 * a + k * b * c
+    d/dt(b) <- 0.04 * a - k * b * c - 3e7 * b^2
+    d/dt(c) <- 3e7 * b^2
+  ", c(k = 1e4), c(a = 1, b = 0, c = 0))
+  rossler <- ode_model("
+    d/dt(x) <- -y - z
+    d/dt(y) <- x + 0.2 * y
+    d/dt(z) <- 0.2 + z * (x - c)
+  ", c(c = 5.7), c(x = -9, y = 0, z = 0))
+  clock <- system.file("extdata", "clock.xml", package = "warpbio")
+  list(
+    "stiff sweep" = sweep(robertson, parameter_grid(k = c(1e3, 1e4), n = 37), 10^(-2:4), FALSE),
+    "Lyapunov exponents" = selftest_check(1e-5, function(backend) {
+      sets <- parameter_grid(c = c(2, 6), n = 37)
+      ode_lyapunov(
+        rossler, sets, 30,
+        rtol = 1e-9, atol = 1e-11, compile = TRUE, seed = 1, backend = backend
+      )$lambda1
+    }),
+    "SBML sweep" = sweep(
+      read_sbml(clock), parameter_grid(hill = c(4, 14), n = 37), 0:50, TRUE,
+      obstacle = if (is.na(backend_info()$libsbml)) "this build has no libSBML"
+    )
+  )
+}
+
+selftest_pk <- function() {
+  model <- pk_model(eval(str2lang("function() {
+    ini({ tka <- 0.4; tcl <- 1; tv <- 3.4; eta.ka ~ 0.3; eta.cl ~ 0.1; b <- 0.15 })
+    model({
+      ka <- exp(tka + eta.ka); cl <- exp(tcl + eta.cl); v <- exp(tv)
+      d/dt(depot) <- -ka * depot
+      d/dt(central) <- ka * depot - cl / v * central
+      cp <- central / v
+      cp ~ prop(b)
+    })
+  }")))
+  design <- data.frame(ID = 1, TIME = c(0, 1, 4, 12, 13, 24), AMT = c(100, 0, 0, 50, 0, 0))
+  data <- pk_simulate(model, design, subjects = 13, seed = 1, doses = TRUE, backend = "reference")
+  list(
+    predictions = selftest_check(1e-6, function(backend) {
+      pk_predict(model, data, backend = backend)$PRED
+    }),
+    likelihood = selftest_check(1e-6, function(backend) {
+      pk_objective(model, data, 256, seed = 1, rtol = 1e-8, atol = 1e-10, backend = backend)$m2ll
+    })
+  )
+}
+
+selftest_families <- list(
+  grm = selftest_grm, beta = selftest_beta, wf = selftest_wf, ode = selftest_ode, pk = selftest_pk
+)

@@ -1,0 +1,29 @@
+test_that("every check passes on every back end that this machine has", {
+  set.seed(5)
+  state <- .Random.seed
+  report <- backend_selftest()
+  expect_identical(.Random.seed, state)
+  expect_setequal(report$family, c("grm", "beta", "wf", "ode", "pk"))
+  info <- backend_info()
+  possible <- (report$backend == "cpu" | info$cuda) &
+    (report$check != "SBML sweep" | !is.na(info$libsbml))
+  expect_identical(report$result, ifelse(possible, "pass", "skipped"))
+  expect_true(all(nzchar(report$note[!possible])))
+  expect_output(print(report), paste0("Threads:.*\n", sum(possible), " passed, 0 failed"))
+})
+
+test_that("a wrong, missing or stopped result fails its check", {
+  result <- function(run) run_check("x", selftest_check(1e-9, run), list(reason = "no card"))
+  expect_identical(result(function(backend) 1:3)$result, c("pass", "skipped"))
+  expect_identical(result(function(backend) 1 + 1e-8 * (backend == "cpu"))$result[1], "FAIL")
+  expect_identical(result(function(backend) if (backend == "cpu") NA else 1)$result[1], "FAIL")
+  for (broken in c("cpu", "reference")) {
+    stopped <- result(function(backend) if (backend == broken) stop("it broke") else 1)
+    expect_identical(stopped$result[1], "FAIL")
+    expect_identical(stopped$note[1], "it broke")
+  }
+})
+
+test_that("an unknown family is refused", {
+  expect_error(backend_selftest("sbml"), "`families` must be", class = "warpbio_input_error")
+})
