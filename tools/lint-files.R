@@ -1,8 +1,9 @@
-# Runs lintr on the files given as arguments, with the helpers of tests and benchmarks in view.
+# Runs lintr on the files given as arguments, with the helpers of tests, benchmarks and demo in view.
 suppressPackageStartupMessages(library(testthat))
 shared <- attach(NULL, name = "helpers")
 helpers <- Sys.glob(c(
-  "tests/testthat/helper-*.R", "validation/helper-*.R", "bench/common.R", "bench/helper-*.R"
+  "tests/testthat/helper-*.R", "validation/helper-*.R", "bench/common.R", "bench/helper-*.R",
+  "tools/demo-*.R"
 ))
 for (helper in helpers) sys.source(helper, shared, chdir = TRUE)
 

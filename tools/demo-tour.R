@@ -1,0 +1,110 @@
+# The second part of the demo: one job and one picture for each family.
+
+tour_grm <- function(G) {
+  shown <- seq_len(min(nrow(G), 1000))
+  grm_plot(G[shown, shown])
+  cat(sprintf("The relationships of %d animals, with relatives side by side.\n", length(shown)))
+}
+
+# Methylation levels of a million sites, each with its own healthy distribution; 1% are reversed.
+tour_beta <- function() {
+  sites <- 1e6
+  healthy <- ifelse(runif(sites) < 0.4, rbeta(sites, 8, 70), rbeta(sites, 60, 10))
+  precision <- runif(sites, 40, 400)
+  altered <- runif(sites) < 0.01
+  mean <- ifelse(altered, 0.8 * healthy + 0.2 * (1 - healthy), healthy)
+  level <- rbeta(sites, mean * precision, (1 - mean) * precision)
+  shapes <- list(healthy * precision, (1 - healthy) * precision)
+  p <- step(
+    "A million CDFs, each with its own shapes", beta_cdf(level, shapes[[1]], shapes[[2]]),
+    function(p) getOption("warpbio.backend")
+  )
+  peer <- step("The same with R's pbeta()", pbeta(level, shapes[[1]], shapes[[2]]))
+  cat(sprintf("They differ by at most %.1e.\n", max(abs(p - peer))))
+  hist(p, 50, main = "Altered sites pile up in the tails", xlab = "Healthy CDF", border = "white")
+}
+
+tour_wf <- function() {
+  model <- wf_model(
+    size = function(t) if (t < 100) 2000 else if (t < 150) 200 else 10000,
+    mu = 1e-8, sites = 2e8, generations = 250, s = -5e-4
+  )
+  sim <- step("Drift through a bottleneck", wf_simulate(model), ran_on)
+  print(sim)
+  exact <- step("The exact spectrum", wf_expected_sfs(model, n = 20))
+  plot(wf_sfs(sim, n = 20, draw = TRUE), model = exact)
+}
+
+tour_pk <- function() {
+  # nolint start: object_usage_linter. A model function is read, never run.
+  model <- pk_model(function() {
+    ini({
+      tka <- 0.45
+      tcl <- 1
+      tv <- 3.45
+      a <- 0.7
+      eta.ka ~ 0.6
+      eta.cl ~ 0.3
+      eta.v ~ 0.1
+    })
+    model({
+      ka <- exp(tka + eta.ka)
+      cl <- exp(tcl + eta.cl)
+      v <- exp(tv + eta.v)
+      linCmt() ~ add(a)
+    })
+  })
+  # nolint end
+  theoph <- as.data.frame(datasets::Theoph)
+  seen <- data.frame(ID = as.integer(theoph$Subject), TIME = theoph$Time, AMT = 0, DV = theoph$conc)
+  doses <- transform(seen, AMT = theoph$Dose * theoph$Wt, DV = NA)[seen$TIME == 0, ]
+  data <- rbind(doses, seen)
+  fit <- step("Compile and fit theophylline", pk_fit(model, data[order(data$ID), ]), ran_on)
+  print(fit)
+  step("A predictive check from 500 studies", pk_vpc(fit, bins = 11), function(vpc) fit$backend)
+}
+
+tour_ode <- function() {
+  panels <- par(mfrow = c(1, 1 + !is.na(backend_info()$libsbml)))
+  on.exit(par(panels))
+  rossler <- ode_model("
+    d/dt(x) <- -y - z
+    d/dt(y) <- x + a * y
+    d/dt(z) <- b + z * (x - c)
+  ", parameters = c(a = 0.2, b = 0.2, c = 5.7), initial = c(x = -9, y = 0, z = 0))
+  sets <- parameter_grid(a = c(0.05, 0.3), c = c(3, 12), n = 100)
+  map <- step("Compile, and 10,000 Lyapunov exponents", ode_lyapunov(rossler, sets, 1000), ran_on)
+  plot(map, main = "Chaos in Rossler's system")
+  if (is.na(backend_info()$libsbml)) {
+    return(cat("This build has no libSBML, so the SBML scan is left out.\n"))
+  }
+  clock <- read_sbml(system.file("extdata", "clock.xml", package = "warpbio"))
+  axes <- list(hill = seq(4, 20, length.out = 60), synthesis = seq(0.1, 2, length.out = 60))
+  scan <- step("Compile, and 3,600 sets of an SBML clock", where = ran_on, ode_sweep(
+    clock, parameter_grid(axes), seq(2000, 2100, by = 0.5),
+    start = 0, outputs = "[mRNA]", summary = c("min", "max")
+  ))
+  swing <- matrix(1 - scan$values["min", 1, ] / scan$values["max", 1, ], 60)
+  image(axes$hill, axes$synthesis, swing,
+    xlab = "Hill coefficient", ylab = "Rate of synthesis", main = "Where the clock oscillates"
+  )
+}
+
+tour <- function(G, folder) {
+  dir.create(folder, showWarnings = FALSE, recursive = TRUE)
+  stops <- list(
+    grm = list("Genomic relationships", function() tour_grm(G)),
+    beta = list("Beta distribution", tour_beta), wf = list("Wright-Fisher", tour_wf),
+    pk = list("Population PK", tour_pk), ode = list("ODE and SBML sweeps", tour_ode)
+  )
+  # An R without cairo can draw PNG only on a display.
+  raster <- capabilities("cairo") && nzchar(grSoftVersion()[["cairo"]])
+  set.seed(1)
+  for (i in seq_along(stops)) {
+    cat(sprintf("\n== %d of %d: %s\n", i, length(stops), stops[[i]][[1]]))
+    file <- file.path(folder, paste0(i, "-", names(stops)[i], if (raster) ".png" else ".pdf"))
+    if (raster) png(file, 10, 6, "in", res = 110, type = "cairo") else pdf(file, 10, 6)
+    tryCatch(stops[[i]][[2]](), finally = dev.off())
+    cat("Picture:", file, "\n")
+  }
+}
