@@ -162,6 +162,7 @@ as.matrix.apy_inverse <- function(x, ...) {
 
 #' @export
 print.apy_inverse <- function(x, ...) {
+  check_stored(x, "apy_inverse", apy_format)
   cat(
     "APY inverse of G for ", counted(nrow(x), "animal"), ", ", big(length(x$core)),
     " in the core\n", sep = ""

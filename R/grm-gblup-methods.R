@@ -39,7 +39,7 @@ gblup_title <- function(x) {
 
 #' @export
 print.gblup <- function(x, ...) {
-  cat(gblup_title(x))
+  cat(gblup_title(check_stored(x, "gblup", gblup_format)))
   cat(sprintf(
     "Genetic variance %.4g, residual variance %.4g, heritability %.3f%s\n",
     x$variances[[1]], x$variances[[2]], x$heritability[[1]],

@@ -193,7 +193,7 @@ genotypes_title <- function(x) {
 
 #' @export
 print.genotypes <- function(x, ...) {
-  cat(genotypes_title(x), "\n", sep = "")
+  cat(genotypes_title(check_stored(x, "genotypes", genotypes_format)), "\n", sep = "")
   corner <- pmin(dim(x), c(6, 8))
   print(as.matrix(x[seq_len(corner[1]), seq_len(corner[2])]), digits = 3)
   if (any(corner < dim(x))) cat("...\n")

@@ -141,6 +141,7 @@ dropped_snps <- function(model) {
 
 #' @export
 print.grm_model <- function(x, ...) {
+  check_stored(x, "grm_model", grm_model_format)
   cat(
     "Method ", quoted(x$method), " with missing = ", quoted(x$missing), ", from ",
     big(sum(x$reason == 0)), " of ", counted(length(x$snps), "SNP"), " at ",

@@ -116,6 +116,7 @@ as.data.frame.parameter_grid <- function(x, ...) {
 
 #' @export
 print.parameter_grid <- function(x, ...) {
+  check_stored(x, "parameter_grid", parameter_grid_format)
   cat(if (x$type == "sobol") "Sobol points:" else "A grid of", counted(x$count, "set"), "\n")
   for (i in seq_along(x$columns)) {
     column <- x$columns[[i]]

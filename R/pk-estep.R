@@ -143,7 +143,8 @@ new_pk_objective <- function(engine, model, expected, sampling) {
   m2ll <- sum(expected$contributions)
   ids <- as.character(study$ids)
   structure(class = "pk_objective", list(
-    format_version = 1L, m2ll = m2ll, ofv = m2ll - sum(study$ranges$exact) * log(2 * pi),
+    format_version = pk_objective_format,
+    m2ll = m2ll, ofv = m2ll - sum(study$ranges$exact) * log(2 * pi),
     mc_error = expected$mc_error, nobs = sum(study$observations), subjects = subjects,
     eta_mean = array(t(expected$mean), c(length(ids), n), list(ids, names)),
     eta_covariance = array(expected$covariance, c(n, n, length(ids)), list(names, names, ids)),

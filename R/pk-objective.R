@@ -1,3 +1,5 @@
+pk_objective_format <- 1L
+
 #' The likelihood of a population PK/PD model
 #'
 #' Integrates each subject's likelihood over its random effects by importance sampling,
@@ -52,6 +54,7 @@ pk_objective <- function(model, data, samples = 4096, seed = NULL, rtol = 1e-5, 
 
 #' @export
 print.pk_objective <- function(x, ...) {
+  check_stored(x, "pk_objective", pk_objective_format)
   cat(
     sprintf("-2LL %.3f, OFV %.3f, Monte Carlo error %.2g\n", x$m2ll, x$ofv, x$mc_error),
     counted(nrow(x$subjects), "subject"), ", ", counted(x$nobs, "observation"), ", ",

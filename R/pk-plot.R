@@ -107,7 +107,7 @@ plot_individuals <- function(fit, ids, ...) {
 
 #' @export
 plot.pk_vpc <- function(x, log = FALSE, ...) {
-  panels <- unique(x$bands$panel)
+  panels <- unique(check_stored(x, "pk_vpc", pk_vpc_format)$bands$panel)
   before <- open_panels(length(panels))
   on.exit(graphics::par(before))
   for (panel in panels) {

@@ -1,3 +1,5 @@
+pk_vpc_format <- 1L
+
 #' Visual predictive check
 #'
 #' Compares percentiles of the observations in each bin of time (lines) with the range that they
@@ -53,7 +55,7 @@ pk_vpc <- function(model, data = NULL, replicates = 500, bins = 10,
     vpc_band(points[rows, ], simulated[rows, , drop = FALSE], probabilities, tails)
   })
   result <- structure(class = "pk_vpc", list(
-    format_version = 1L, bands = do.call(rbind, bands), observations = points,
+    format_version = pk_vpc_format, bands = do.call(rbind, bands), observations = points,
     prediction_corrected = prediction_corrected, seed = seed, backend = engine$backend
   ))
   if (check_flag(plot)) plot.pk_vpc(result)
@@ -96,6 +98,6 @@ vpc_band <- function(points, simulated, probabilities, tails) {
 
 #' @export
 print.pk_vpc <- function(x, ...) {
-  print(x$bands, digits = 3, row.names = FALSE)
+  print(check_stored(x, "pk_vpc", pk_vpc_format)$bands, digits = 3, row.names = FALSE)
   invisible(x)
 }

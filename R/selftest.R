@@ -17,7 +17,7 @@
 #' @return A data frame of class `backend_selftest` with a row for each check and back end:
 #'   `family`, `check`, `backend`, `error`, `tolerance`, `seconds`, `result` (`"pass"`, `"FAIL"` or
 #'   `"skipped"`) and a `note` that says why a check stopped or was skipped. Any failure is also
-#'   signalled as a warning. The attribute `"machine"` holds [backend_info()], versions and the time.
+#'   signalled as a warning. The attribute `"machine"` holds [backend_info()], versions and time.
 #' @seealso [backend_info()]
 #' @examples
 #' backend_selftest(c("grm", "beta"))

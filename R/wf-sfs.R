@@ -115,6 +115,7 @@ Ops.sfs <- function(e1, e2) {
 
 #' @export
 print.sfs <- function(x, digits = 5, ...) {
+  check_sfs(x)
   cat(
     if (is_folded(x)) "Folded" else "Unfolded", " spectrum of ", enumerate(dim(x) - 1, Inf),
     " chromosomes: ", format(sum(x), digits = 7, big.mark = ","), " sites, ",

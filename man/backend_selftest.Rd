@@ -16,7 +16,7 @@ for all.}
 A data frame of class \code{backend_selftest} with a row for each check and back end:
 \code{family}, \code{check}, \code{backend}, \code{error}, \code{tolerance}, \code{seconds}, \code{result} (\code{"pass"}, \code{"FAIL"} or
 \code{"skipped"}) and a \code{note} that says why a check stopped or was skipped. Any failure is also
-signalled as a warning. The attribute \code{"machine"} holds \code{\link[=backend_info]{backend_info()}}, versions and the time.
+signalled as a warning. The attribute \code{"machine"} holds \code{\link[=backend_info]{backend_info()}}, versions and time.
 }
 \description{
 Runs small problems of every family on each fast back end, and compares the results with those of

@@ -1,0 +1,58 @@
+expect_release_opens <- function(folder) {
+  values <- withr::local_tempfile()
+  withr::local_envvar(STORED = normalizePath(folder), VALUES = values)
+  output <- run_in_new_process({
+    library(warpbio)
+    source("helper-stored.R")
+    stored <- readRDS(file.path(Sys.getenv("STORED"), "objects.rds"))
+    saveRDS(use_stored(stored$objects), Sys.getenv("VALUES"))
+  })
+  testthat::expect_identical(output, character())
+  stored <- readRDS(file.path(folder, "objects.rds"))
+  # Solvers run at 1e-8 or tighter, on whatever SIMD level this machine has.
+  testthat::expect_equal(readRDS(values)[names(stored$values)], stored$values, tolerance = 1e-7)
+  for (file in stored_matrix_files) {
+    digits <- if (endsWith(file, ".bin")) 1e-7 else 0
+    testthat::expect_equal(
+      read_grm(file.path(folder, file))[, ], stored$objects$G[1:5, 1:5],
+      tolerance = digits
+    )
+  }
+  spectrum <- read_sfs(file.path(folder, "spectrum.fs"))
+  testthat::expect_identical(as.array(spectrum), as.array(stored$objects$sfs))
+}
+
+today <- withr::local_tempdir()
+store_release(today)
+objects <- readRDS(file.path(today, "objects.rds"))$objects
+
+test_that("what is stored today works in a new process", {
+  expect_release_opens(today)
+})
+
+for (folder in list.dirs("stored", recursive = FALSE)) {
+  test_that(paste("what release", basename(folder), "stored still works"), {
+    expect_release_opens(folder)
+  })
+}
+
+test_that("every class that has a method is among the stored objects of some release", {
+  files <- list.files("stored", "objects.rds", recursive = TRUE, full.names = TRUE)
+  kept <- unlist(lapply(files, function(file) lapply(readRDS(file)$objects, class)))
+  expect_identical(setdiff(getNamespaceInfo("warpbio", "S3methods")[, 2], kept), character())
+})
+
+test_that("an object from a later release is refused", {
+  later <- lapply(objects, function(x) {
+    if (!is.null(attr(x, "format_version"))) {
+      structure(x, format_version = 99L)
+    } else if (is.list(x) && !is.null(.subset2(x, "format_version"))) {
+      structure(replace(unclass(x), "format_version", 99L), class = class(x))
+    }
+  })
+  later <- Filter(Negate(is.null), later)
+  expect_gte(length(later), 18)
+  for (name in names(later)) {
+    expect_error(print(later[[name]]), "format version 99", class = "warpbio_error", label = name)
+  }
+})
