@@ -12,6 +12,11 @@
 #'   * `accuracy`: that divided by the root of the heritability;
 #'   * `slope`: the regression of adjusted records on predictions, 1 if they are unbiased;
 #'   * `predictions`: a data frame of `id`, `fold`, `adjusted` and `predicted` for each record.
+#' @section Formula:
+#' With the predictions \eqn{\hat u} of held-out animals and the records \eqn{y^* = y - X \hat b},
+#' the predictive ability is \eqn{r = cor(\hat u, y^*)}, the accuracy \eqn{r / \sqrt{h^2}}, and the
+#' slope \eqn{cov(\hat u, y^*) / var(\hat u)}.
+#' @inherit gblup references
 #' @examples
 #' herd <- function(file) system.file("extdata", file, package = "warpbio")
 #' cv <- gblup_cv(milk ~ farm, herd("herd-records.csv"), grm(herd("herd.bed")), seed = 1)

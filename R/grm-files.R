@@ -22,6 +22,7 @@
 #'   written for a matrix that did not come straight from [grm()].
 #' @return `write_grm()` returns the paths that it wrote, invisibly. `read_grm()` returns a
 #'   symmetric matrix with IDs as dimnames.
+#' @references The layouts are those of GCTA, PLINK, the BLUPF90 programs and ASReml.
 #' @examples
 #' G <- grm(system.file("extdata", "herd.bed", package = "warpbio"))
 #' files <- write_grm(G, file.path(tempdir(), "herd.grm.bin"))

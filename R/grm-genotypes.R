@@ -64,6 +64,7 @@ as_storage_of <- function(x, other) {
 #' @param coding `"012"` for counts from 0, `"-101"` for diploid counts from -1, or `"auto"`, which
 #'   takes the second if any value is negative.
 #' @return An object of class `genotypes`.
+#' @references The two-bit codes follow PLINK's .bed format.
 #' @seealso [read_genotypes()], [grm()]
 #' @examples
 #' counts <- rbind(cow = c(0, 1, 2), calf = c(1, 1, NA), bull = c(2, 0, 1))

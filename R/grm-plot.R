@@ -8,6 +8,9 @@
 #' @inheritParams compute-arguments
 #' @return A matrix with a row for each animal, and the attribute `explained`: each component's
 #'   share of the trace of G.
+#' @section Formula:
+#' With \eqn{G = V \Lambda V'}, component \eqn{k} is \eqn{v_k \sqrt{\lambda_k}}.
+#' @inherit grm references
 #' @examples
 #' G <- grm(system.file("extdata", "herd.bed", package = "warpbio"))
 #' head(grm_pca(G))
@@ -64,6 +67,7 @@ leading_eigenvectors <- function(G, count, settings) {
 #' @param ... Graphical parameters, such as `main`.
 #' @return Invisibly: the IDs in the order drawn, the components, or a data frame of the marked
 #'   pairs, the farthest first.
+#' @inherit grm references
 #' @examples
 #' herd <- function(file) system.file("extdata", file, package = "warpbio")
 #' G <- grm(herd("herd.bed"))

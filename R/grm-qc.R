@@ -26,6 +26,11 @@ genotype_qc_format <- 1L
 #'   * `snps`, `animals`: a row for each, with its statistics and the `reason` if it was dropped;
 #'   * `duplicates`, `conflicts`: the pairs found.
 #' @references Wigginton, Cutler and Abecasis (2005) Am. J. Hum. Genet. 76:887.
+#' @section Formula:
+#' Among \eqn{n} animals with \eqn{n_A} and \eqn{n_B} copies of the two alleles, \eqn{n_{AB}}
+#' heterozygotes have the probability \deqn{P = \frac{2^{n_{AB}} n! \, n_A! \, n_B!}{n_{AA}! \,
+#' n_{AB}! \, n_{BB}! \, (2n)!}.} The Hardy-Weinberg p-value sums it over all counts that are no
+#' more probable than the observed one.
 #' @examples
 #' herd <- function(file) system.file("extdata", file, package = "warpbio")
 #' qc <- genotype_qc(herd("herd.bed"), herd("herd-pedigree.csv"))

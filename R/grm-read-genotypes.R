@@ -25,6 +25,7 @@
 #' @param family_ids Whether IDs in PLINK files become `family_id`, for when they repeat between
 #'   families.
 #' @return An object of class `genotypes`; see [as_genotypes()].
+#' @references The formats are those of PLINK 1.9, the VCF specification and the BLUPF90 programs.
 #' @examples
 #' herd <- read_genotypes(system.file("extdata", "herd.bed", package = "warpbio"))
 #' herd

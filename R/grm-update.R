@@ -12,6 +12,11 @@
 #'   kept.
 #' @inheritParams compute-arguments
 #' @return A list of `G` and `inverse` (or `NULL`), with the new animals last.
+#' @section Formula:
+#' With old animals 1 and new animals 2, \eqn{B = G_{11}^{-1} G_{12}} and \eqn{S = G_{22} - G_{21}
+#' B}, the new inverse has the blocks \eqn{G_{11}^{-1} + B S^{-1} B'}, \eqn{-B S^{-1}} and
+#' \eqn{S^{-1}}.
+#' @inherit grm_inverse references
 #' @examples
 #' herd <- read_genotypes(system.file("extdata", "herd.bed", package = "warpbio"))
 #' G <- grm(herd[1:300, ])

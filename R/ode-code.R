@@ -9,6 +9,7 @@
 #' @param target `"cpu"` (or `"cpp"`) for C++ with one set in each SIMD lane, or `"cuda"`.
 #' @param exponents The number of Lyapunov exponents; 0 for a sweep.
 #' @return One string of class `model_code`, which prints as source.
+#' @inherit ode_sweep references
 #' @examples
 #' decay <- ode_model(d/dt(x) <- -log(2) / half_life * x, c(half_life = 3), c(x = 1))
 #' model_code(decay, "cuda", method = "tsit5")
@@ -42,6 +43,9 @@ print.model_code <- function(x, ...) {
 #' @param time The time.
 #' @return A matrix with `d rate[i] / d state[j]` in row `i` and column `j`, and the rates in the
 #'   attribute `rates`. Where a root or power has no finite slope, that slope counts as 0.
+#' @section Formula:
+#' For \eqn{dy/dt = f(t, y, p)}, the Jacobian is \eqn{J_{ij} = \partial f_i / \partial y_j}.
+#' @inherit ode_sweep references
 #' @examples
 #' pendulum <- ode_model({
 #'   d/dt(angle) <- speed

@@ -36,6 +36,10 @@
 #'   list. An element may be an expression in the parameters, as in `c(x = dose / volume)`, also as
 #'   a one-sided formula or quoted.
 #' @return A list of class `ode_model`. `coef()` gives its parameters' defaults.
+#' @section Formula:
+#' The model is \eqn{dy/dt = f(t, y, p)} with \eqn{y(t_0) = y_0(p)}, for states \eqn{y} and
+#' parameters \eqn{p}. Events assign to either.
+#' @inherit ode_sweep references
 #' @examples
 #' rossler <- ode_model({
 #'   d/dt(x) <- -y - z

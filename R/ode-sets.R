@@ -15,6 +15,11 @@ parameter_grid_format <- 1L
 #' @param log The names of the axes to space geometrically, or `TRUE` for all.
 #' @return An object of class `parameter_grid`. `dim()` and `nrow()` give its size,
 #'   `as.data.frame()` expands it, and `grid[rows, ]` expands some rows.
+#' @section Formula:
+#' An axis from \eqn{a} to \eqn{b} has the values \eqn{a + u (b - a)}, or \eqn{a (b / a)^u} on a
+#' logarithmic scale. In a grid \eqn{u} takes \eqn{n} even steps from 0 to 1; otherwise it is a
+#' coordinate of a Sobol point.
+#' @references Sobol points are those of the GNU Scientific Library's `gsl_qrng_sobol`.
 #' @examples
 #' parameter_grid(a = seq(0, 0.4, by = 0.1), c = c(4, 5.7))
 #' parameter_grid(k1 = c(0.01, 100), k2 = c(1, 2), n = c(1000, 50), log = "k1")

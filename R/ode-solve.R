@@ -16,6 +16,10 @@
 #'   The attributes `status` and `backend` say how it ended and where it ran.
 #' @references Tsitouras (2011) \doi{10.1016/j.camwa.2011.06.002}; Steinebach (2023)
 #'   \doi{10.1007/s10543-023-00967-x}; Bader and Deuflhard (1983) \doi{10.1007/BF01418331}.
+#' @section Formula:
+#' An adaptive method accepts a step when its estimate \eqn{e} of the local error has
+#' \deqn{\sqrt{\frac{1}{n} \sum_i \left(\frac{e_i}{atol_i + rtol \, |y_i|}\right)^2} \le 1,} with
+#' the larger of \eqn{|y_i|} before and after the step.
 #' @examples
 #' robertson <- ode_model({
 #'   d/dt(a) <- -k1 * a + k3 * b * c
@@ -95,6 +99,10 @@ sweep_task <- function(times, start, outputs, sets, summary = NULL) {
 #'   `as.data.frame()` gives the long form, with the columns `set`, those of `sets`, `time` or
 #'   `summary`, `output` and `value`. `plot()` draws the trajectories of one output, or a summary
 #'   against the parameters.
+#' @section Formula:
+#' Set \eqn{k} solves \eqn{dy/dt = f(t, y, p_k)} under the error control of [ode_solve()].
+#' @references Ackermann, Baecher, Franzel, Goesele and Hamacher (2009), Massively-parallel
+#'   simulation of biochemical systems.
 #' @examples
 #' predator_prey <- ode_model({
 #'   d/dt(prey) <- prey * (1 - prey / k) - 2 * prey * predator / (1 + prey)

@@ -13,6 +13,10 @@
 #'   `estimates` with a row for each replicate, and the `status` of each: `"converged"`,
 #'   `"not converged"`, or an error's message. `confint()` gives percentile intervals and `vcov()`
 #'   the covariance, both from the replicates that converged.
+#' @section Formula:
+#' The covariance is that of the converged replicates' estimates, and an interval runs between their
+#' \eqn{(1 \pm level) / 2} quantiles.
+#' @inherit pk_fit references
 #' @example inst/examples/pk-fit.R
 #' @examples
 #' pk_bootstrap(fit, replicates = 5, samples = 128, seed = 1)

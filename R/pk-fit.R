@@ -23,6 +23,8 @@ pk_fit_format <- 1L
 #'   it `converged`, the `trace` of the iterations, and the `backend`.
 #' @source Leary and Dunlavey (2012), QRPEM, a quasi-random parametric EM method, PAGE 21. Louis
 #'   (1982), Journal of the Royal Statistical Society B 44, 226.
+#' @references Chittenden, Leary and Matzuka, Practical application of GPU computing to population
+#'   PK. Poster IV-45, Population Approach Group in Europe.
 #' @seealso [pk_vpc()], [pk_bootstrap()], and `vignette("theophylline", "warpbio")`
 #' @example inst/examples/pk-fit.R
 #' @examples

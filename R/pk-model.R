@@ -32,6 +32,11 @@ pk_model_format <- 1L
 #' @param ... New values, named as `coef()` names them: one by one, or in a vector.
 #' @return A plain list of class `pk_model`. `coef()` gives its thetas, then the variances
 #'   under the etas' names, and covariances as `cov.eta.cl.eta.v`. `update()` replaces values.
+#' @section Formula:
+#' Subject \eqn{i} has random effects \eqn{\eta_i \sim N(0, \Omega)}. On the scale of the error, its
+#' observations are \eqn{y_{ij} = f_{ij}(\theta, \eta_i) + \sigma_{ij} \epsilon_{ij}} with standard
+#' normal \eqn{\epsilon_{ij}}; `add(a) + prop(b)` gives \eqn{\sigma^2 = a^2 + (b f)^2}.
+#' @references The syntax is that of the R package nlmixr2.
 #' @seealso [read_pk_data()], [pk_predict()], [pk_fit()]
 #' @examples
 #' model <- pk_model(function() {

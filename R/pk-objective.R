@@ -20,6 +20,7 @@ pk_objective_format <- 1L
 #' * `eta_mean` and `eta_covariance`: those moments as a matrix and an array;
 #' * `nobs`, `samples`, `seed` and `backend`.
 #' @source Leary and Dunlavey (2012), QRPEM, a quasi-random parametric EM method, PAGE 21.
+#' @inherit pk_fit references
 #' @examples
 #' model <- function() {
 #'   ini({

@@ -16,6 +16,7 @@
 #'   `pk_predict()` adds `PRED`, and `SET` if there are `parameters`. `pk_simulate()` adds
 #'   `REPLICATE`, the etas, `PRED` and `IPRED`, and replaces `DV`, which it does not censor. A solve
 #'   that fails gives `NA` and one warning.
+#' @inherit pk_fit references
 #' @examples
 #' model <- pk_model(function() {
 #'   ini({

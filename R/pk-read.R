@@ -26,6 +26,7 @@
 #' @param path The file.
 #' @return A data frame, with the columns above in capitals. `ID` is text unless all are plain
 #'   whole numbers.
+#' @references The columns and their meanings are NONMEM's; `CENS` and `LIMIT` are Monolix's.
 #' @examples
 #' path <- tempfile(fileext = ".csv")
 #' writeLines(c("#ID,Time,Amt,DV", "1,0,100,.", "1,2,.,2.7", "C1,3,.,99", "1,8,.,1.5"), path)

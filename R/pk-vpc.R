@@ -20,6 +20,9 @@ pk_vpc_format <- 1L
 #' @return Invisibly, a list of class `pk_vpc`. Its `bands` has a row for each panel, bin
 #'   and probability: the `observed` percentile, and the `lower`, `median` and `upper` simulated.
 #' @source Bergstrand, Hooker, Wallin and Karlsson (2011), The AAPS Journal 13, 143.
+#' @section Formula:
+#' A prediction-corrected value in bin \eqn{b} is \eqn{y_{ij} \, median_b(PRED) / PRED_{ij}}.
+#' @inherit pk_fit references
 #' @example inst/examples/pk-fit.R
 #' @examples
 #' pk_vpc(fit, replicates = 100, seed = 1)

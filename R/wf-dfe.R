@@ -16,6 +16,7 @@ wf_dfe_format <- 1L
 #' @param deleterious Whether \eqn{s} is negative.
 #' @param s,prob The possible selection coefficients and their probabilities, which must sum to 1.
 #' @return An object of class `wf_dfe`.
+#' @inherit wf_model references
 #' @examples
 #' dfe <- wf_dfe_gamma(mean = -0.01, shape = 0.2)
 #' wf_expected_sfs(wf_model(500, 1e-8, 1e8, 0, s = dfe), n = 8)

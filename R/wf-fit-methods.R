@@ -56,6 +56,11 @@ plot.wf_fit <- function(x, ...) {
 #' @param ... Not used.
 #' @return A matrix with a row for each parameter and a column for each limit. Its attribute
 #'   `replicates` holds the estimates, one row per replicate.
+#' @section Formula:
+#' A replicate has \eqn{S^*_c \sim Poisson(\hat m_c)} in each unmasked cell \eqn{c}, where \eqn{\hat
+#' m} is `fitted(object)`. The interval runs between the \eqn{(1 \pm level) / 2} quantiles of the
+#' replicates' estimates.
+#' @inherit sfs_fold references
 #' @examples
 #' build <- function(s) wf_model(200, 1e-8, 1e8, 0, s = s)
 #' data <- wf_sfs(wf_simulate(build(-0.005), seed = 1), n = 12, draw = TRUE, seed = 2)

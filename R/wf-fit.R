@@ -31,6 +31,9 @@ wf_fit_format <- 1L
 #'   (the factor on its number of sites), `method`, `converged` and `evaluations`. It has methods
 #'   for `coef()`, `logLik()`, `AIC()`, `fitted()`, `residuals()`, `plot()` and [confint.wf_fit()].
 #' @inherit sfs_fold references
+#' @section Formula:
+#' For observed counts \eqn{S_c} and expected ones \eqn{m_c}, the log-likelihood is \eqn{\sum_c S_c
+#' \log m_c - m_c - \log S_c!} over the unmasked cells.
 #' @examples
 #' build <- function(growth, age) {
 #'   wf_model(function(t) if (t == 0) 500 else 500 * growth, 1e-8, 1e8, round(age))

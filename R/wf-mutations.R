@@ -14,6 +14,7 @@
 #'   `age` and a `count_` column for each population. `wf_trajectories()` has a row for each
 #'   mutation, sampled generation and existing population, with `generation`, `population`, `count`
 #'   and `frequency`.
+#' @inherit wf_model references
 #' @examples
 #' model <- wf_model(size = 100, mu = 1e-8, sites = 1e6, generations = 200, s = 0.05)
 #' sim <- wf_simulate(model, start = "empty", sample_at = 0:200, seed = 1)

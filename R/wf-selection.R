@@ -11,6 +11,10 @@
 #' @param heterozygote,homozygote The fitness with one and with two derived copies: a number, one
 #'   number per population, or a function of the generation that returns those.
 #' @return An object for the `s` argument of [wf_model()].
+#' @section Formula:
+#' The fitnesses \eqn{1}, \eqn{1 + hs} and \eqn{1 + s} of [wf_model()] become 1, `heterozygote` and
+#' `homozygote`.
+#' @inherit wf_model references
 #' @examples
 #' wf_model(250, 1e-8, 1e8, 100, s = wf_fitness(heterozygote = 1.01, homozygote = 1))
 #' @export

@@ -17,6 +17,7 @@
 #' @param x An [sfs].
 #' @param comment Lines of text to write at the top.
 #' @return `read_sfs()` returns an [sfs], and `write_sfs()` returns `path`, invisibly.
+#' @inherit sfs_fold references
 #' @examples
 #' path <- tempfile(fileext = ".fs")
 #' write_sfs(as_sfs(c(0, 120, 55, 38, 0), populations = "island"), path)

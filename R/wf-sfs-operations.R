@@ -18,6 +18,9 @@
 #' @references Gutenkunst, R. N., Hernandez, R. D., Williamson, S. H. and Bustamante, C. D. (2009)
 #'   Inferring the joint demographic history of multiple populations from multidimensional SNP
 #'   frequency data. PLoS Genetics 5, e1000695.
+#' @section Formula:
+#' Projecting a sample of \eqn{m} chromosomes to \eqn{n} gives \deqn{S'_i = \sum_j S_j {j \choose i}
+#' {m - j \choose n - i} / {m \choose n}.}
 #' @examples
 #' x <- as_sfs(100 / outer(0:6, 0:4, function(i, j) (1 + i + j)^2), populations = c("A", "B"))
 #' sfs_fold(x)

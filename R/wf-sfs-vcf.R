@@ -12,6 +12,10 @@
 #'   of first appearance. By default all.
 #' @param folded Whether to count minor alleles. Use `FALSE` only if REF is the ancestral allele.
 #' @return An [sfs] with a dimension for each population.
+#' @section Formula:
+#' A site with \eqn{j} ALT copies among \eqn{m} called chromosomes adds `dhyper(i, j, m - j, n)` to
+#' cell \eqn{i}; with several populations, the product of theirs.
+#' @inherit sfs_fold references
 #' @examples
 #' calls <- rbind(a = c(0, 1, 2), b = c(1, 0, NA), c = c(0, 2, 1), d = c(0, 1, 1))
 #' where <- data.frame(sample = c("a", "b", "c", "d"), population = c("hill", "hill", "sea", "sea"))

@@ -14,6 +14,7 @@ sfs_format <- 1L
 #' @param folded Whether `x` already counts minor alleles.
 #' @param populations A label for each dimension, or `NULL`.
 #' @return An array of class `sfs`.
+#' @inherit sfs_fold references
 #' @seealso [read_sfs()], [sfs_from_vcf()], [sfs_fold()], [sfs_stats()], [plot.sfs()]
 #' @examples
 #' x <- as_sfs(c(9000, 120, 55, 38, 30, 0))

@@ -26,6 +26,10 @@ wf_simulation_format <- 1L
 #'     simulation up to each generation of `sample_at`.
 #'   * `sample_at`, `model`, `seed` and `backend`: how it was made.
 #' @inherit wf_model references
+#' @section Formula:
+#' In a population of \eqn{M} chromosomes the next count is \eqn{Binomial(M, x')}, where \eqn{x'} is
+#' the frequency after migration and selection, and \eqn{Poisson(M \mu L)} new mutations then enter
+#' at one copy each.
 #' @examples
 #' model <- wf_model(size = 500, mu = 1e-8, sites = 1e7, generations = 100, s = -0.002)
 #' sim <- wf_simulate(model, sample_at = c(50, 100), seed = 1)

@@ -13,6 +13,7 @@
 #' @param seed The seed of that draw; `NULL` draws one from R's generator.
 #' @inheritParams compute-arguments
 #' @return An [sfs] with dimensions `n + 1`. Its two monomorphic corners are 0 and masked.
+#' @inherit wf_model references
 #' @examples
 #' sim <- wf_simulate(wf_model(500, 1e-8, 1e7, 100), sample_at = 40, seed = 1)
 #' wf_sfs(sim, n = 8)
@@ -44,6 +45,12 @@ wf_sfs <- function(sim, n, sampling = "binomial", draw = FALSE, generation = NUL
 #' @inheritParams wf_simulate
 #' @inheritParams wf_sfs
 #' @inherit wf_sfs return
+#' @section Formula:
+#' In one population of \eqn{M} chromosomes, the expected number \eqn{f_j} of sites with \eqn{j}
+#' copies follows \deqn{f_j(t + 1) = \sum_k f_k(t) {M \choose j} x_k^j (1 - x_k)^{M - j} + M \mu L
+#' [j = 1],} where \eqn{x_k} is the frequency of \eqn{k} copies after selection and \eqn{L} the
+#' number of sites. It is then sampled as in [wf_sfs()].
+#' @inherit wf_model references
 #' @examples
 #' growth <- wf_model(function(t) 1e4 * exp(0.01 * t), mu = 1e-8, sites = 1e8, generations = 400)
 #' wf_expected_sfs(growth, n = 10)

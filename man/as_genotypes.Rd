@@ -31,6 +31,9 @@ g
 as.matrix(g[c("calf", "cow"), -1])
 summary(g)
 }
+\references{
+The two-bit codes follow PLINK's .bed format.
+}
 \seealso{
 \code{\link[=read_genotypes]{read_genotypes()}}, \code{\link[=grm]{grm()}}
 }

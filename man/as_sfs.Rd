@@ -33,6 +33,11 @@ x
 sum(x)
 as.array(x)
 }
+\references{
+Gutenkunst, R. N., Hernandez, R. D., Williamson, S. H. and Bustamante, C. D. (2009)
+Inferring the joint demographic history of multiple populations from multidimensional SNP
+frequency data. PLoS Genetics 5, e1000695.
+}
 \seealso{
 \code{\link[=read_sfs]{read_sfs()}}, \code{\link[=sfs_from_vcf]{sfs_from_vcf()}}, \code{\link[=sfs_fold]{sfs_fold()}}, \code{\link[=sfs_stats]{sfs_stats()}}, \code{\link[=plot.sfs]{plot.sfs()}}
 }

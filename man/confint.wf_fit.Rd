@@ -45,9 +45,21 @@ Draws spectra of independent Poisson counts from the fitted model, fits each fro
 and takes percentiles. Like the model it assumes unlinked sites, so with linked ones the
 intervals are too narrow. Each replicate depends only on the seed and its number.
 }
+\section{Formula}{
+
+A replicate has \eqn{S^*_c \sim Poisson(\hat m_c)} in each unmasked cell \eqn{c}, where \eqn{\hat
+m} is \code{fitted(object)}. The interval runs between the \eqn{(1 \pm level) / 2} quantiles of the
+replicates' estimates.
+}
+
 \examples{
 build <- function(s) wf_model(200, 1e-8, 1e8, 0, s = s)
 data <- wf_sfs(wf_simulate(build(-0.005), seed = 1), n = 12, draw = TRUE, seed = 2)
 fit <- wf_fit(data, build, c(s = -0.001), lower = -0.1, upper = -1e-5)
 confint(fit, replicates = 20, seed = 3)
+}
+\references{
+Gutenkunst, R. N., Hernandez, R. D., Williamson, S. H. and Bustamante, C. D. (2009)
+Inferring the joint demographic history of multiple populations from multidimensional SNP
+frequency data. PLoS Genetics 5, e1000695.
 }

@@ -65,8 +65,18 @@ Splits the animals with records into folds and predicts each fold from the other
 variances anew each time unless they are given. Predictions are compared with the records less
 the fixed effects of the fit to all records.
 }
+\section{Formula}{
+
+With the predictions \eqn{\hat u} of held-out animals and the records \eqn{y^* = y - X \hat b},
+the predictive ability is \eqn{r = cor(\hat u, y^*)}, the accuracy \eqn{r / \sqrt{h^2}}, and the
+slope \eqn{cov(\hat u, y^*) / var(\hat u)}.
+}
+
 \examples{
 herd <- function(file) system.file("extdata", file, package = "warpbio")
 cv <- gblup_cv(milk ~ farm, herd("herd-records.csv"), grm(herd("herd.bed")), seed = 1)
 cv[c("predictive_ability", "accuracy", "slope")]
+}
+\references{
+Henderson (1975) Biometrics 31:423. Harville (1974) Biometrika 61:383.
 }

@@ -57,6 +57,14 @@ Applies these checks in order, each to what the earlier ones left, and reports a
 Dosages are rounded for the comparisons of animals and the Hardy-Weinberg test, which like the
 check of parents is for diploids only. Animals are compared only if they share 50 calls.
 }
+\section{Formula}{
+
+Among \eqn{n} animals with \eqn{n_A} and \eqn{n_B} copies of the two alleles, \eqn{n_{AB}}
+heterozygotes have the probability \deqn{P = \frac{2^{n_{AB}} n! \, n_A! \, n_B!}{n_{AA}! \,
+n_{AB}! \, n_{BB}! \, (2n)!}.} The Hardy-Weinberg p-value sums it over all counts that are no
+more probable than the observed one.
+}
+
 \examples{
 herd <- function(file) system.file("extdata", file, package = "warpbio")
 qc <- genotype_qc(herd("herd.bed"), herd("herd-pedigree.csv"))

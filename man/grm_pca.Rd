@@ -22,7 +22,16 @@ share of the trace of G.
 The leading eigenvectors of G, each times the root of its eigenvalue. Beyond 1,000 animals they
 come from a block Krylov method, which needs only a few dozen products with G.
 }
+\section{Formula}{
+
+With \eqn{G = V \Lambda V'}, component \eqn{k} is \eqn{v_k \sqrt{\lambda_k}}.
+}
+
 \examples{
 G <- grm(system.file("extdata", "herd.bed", package = "warpbio"))
 head(grm_pca(G))
+}
+\references{
+VanRaden (2008) J. Dairy Sci. 91:4414. Yang et al. (2010) Nat. Genet. 42:565.
+Vitezica et al. (2013) Genetics 195:1223.
 }

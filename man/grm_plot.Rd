@@ -47,3 +47,7 @@ grm_plot(G)
 grm_plot(G, "pca")
 grm_plot(G, A22 = herd("herd-pedigree.csv"))
 }
+\references{
+VanRaden (2008) J. Dairy Sci. 91:4414. Yang et al. (2010) Nat. Genet. 42:565.
+Vitezica et al. (2013) Genetics 195:1223.
+}

@@ -40,9 +40,20 @@ Computes only the new rows of G, at the allele frequencies and weights that G wa
 updates the inverse through the Schur complement of the new animals. The result equals that of
 starting again with those frequencies as \code{freq}. Its cost grows with the number of new animals.
 }
+\section{Formula}{
+
+With old animals 1 and new animals 2, \eqn{B = G_{11}^{-1} G_{12}} and \eqn{S = G_{22} - G_{21}
+B}, the new inverse has the blocks \eqn{G_{11}^{-1} + B S^{-1} B'}, \eqn{-B S^{-1}} and
+\eqn{S^{-1}}.
+}
+
 \examples{
 herd <- read_genotypes(system.file("extdata", "herd.bed", package = "warpbio"))
 G <- grm(herd[1:300, ])
 updated <- grm_update(G, herd, inverse = grm_inverse(G, ridge = 0.01))
 dim(updated$G)
+}
+\references{
+Meyer and Tier (2013), Utility of graphics processing units for dense matrix
+calculations in computing and inverting genomic relationship matrices, Figure 1.
 }

@@ -23,10 +23,19 @@ attribute \code{rates}. Where a root or power has no finite slope, that slope co
 Evaluates the right-hand side and the symbolic Jacobian that the stiff solvers use, for example
 to judge the stability of a steady state.
 }
+\section{Formula}{
+
+For \eqn{dy/dt = f(t, y, p)}, the Jacobian is \eqn{J_{ij} = \partial f_i / \partial y_j}.
+}
+
 \examples{
 pendulum <- ode_model({
   d/dt(angle) <- speed
   d/dt(speed) <- -sin(angle) - friction * speed
 }, parameters = c(friction = 0.1), initial = c(angle = 0, speed = 0))
 eigen(ode_jacobian(pendulum, c(angle = pi)))$values
+}
+\references{
+Ackermann, Baecher, Franzel, Goesele and Hamacher (2009), Massively-parallel
+simulation of biochemical systems.
 }

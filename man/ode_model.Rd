@@ -57,6 +57,12 @@ An action is an assignment to a state or a parameter, or several in braces, whic
 after another. An output at the time of an event shows the values after it.
 }
 
+\section{Formula}{
+
+The model is \eqn{dy/dt = f(t, y, p)} with \eqn{y(t_0) = y_0(p)}, for states \eqn{y} and
+parameters \eqn{p}. Events assign to either.
+}
+
 \examples{
 rossler <- ode_model({
   d/dt(x) <- -y - z
@@ -73,4 +79,8 @@ harvested <- ode_model({
   at(30, r <- r / 2)
 }, parameters = c(r = 0.6, k = 1000))
 plot(ode_solve(harvested, seq(0, 60, by = 0.1)))
+}
+\references{
+Ackermann, Baecher, Franzel, Goesele and Hamacher (2009), Massively-parallel
+simulation of biochemical systems.
 }

@@ -87,6 +87,13 @@ Integrates a model for one set of parameters. It runs in an interpreter, so it s
 needs no compiler. Values between steps come from each method's own interpolant, and the steps do
 not depend on the times asked for.
 }
+\section{Formula}{
+
+An adaptive method accepts a step when its estimate \eqn{e} of the local error has
+\deqn{\sqrt{\frac{1}{n} \sum_i \left(\frac{e_i}{atol_i + rtol \, |y_i|}\right)^2} \le 1,} with
+the larger of \eqn{|y_i|} before and after the step.
+}
+
 \examples{
 robertson <- ode_model({
   d/dt(a) <- -k1 * a + k3 * b * c

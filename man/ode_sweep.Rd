@@ -104,6 +104,11 @@ CPU thread. A set that fails gets \code{NA} and a reason, and does not hold up t
 end a set's result is the same to the last bit whatever the threads and the other sets, provided
 that \code{compile} is the same.
 }
+\section{Formula}{
+
+Set \eqn{k} solves \eqn{dy/dt = f(t, y, p_k)} under the error control of \code{\link[=ode_solve]{ode_solve()}}.
+}
+
 \examples{
 predator_prey <- ode_model({
   d/dt(prey) <- prey * (1 - prey / k) - 2 * prey * predator / (1 + prey)
@@ -115,4 +120,8 @@ sweep <- ode_sweep(predator_prey, parameter_grid(k = c(1, 5), n = 40),
 sweep
 head(as.data.frame(sweep))
 plot(sweep)
+}
+\references{
+Ackermann, Baecher, Franzel, Goesele and Hamacher (2009), Massively-parallel
+simulation of biochemical systems.
 }

@@ -27,8 +27,18 @@ An object of class \code{parameter_grid}. \code{dim()} and \code{nrow()} give it
 Describes a full grid, or Sobol points in a box, for \code{\link[=ode_sweep]{ode_sweep()}} and \code{\link[=ode_lyapunov]{ode_lyapunov()}}. Only the
 axes are stored; the sets are made a batch at a time as they are solved.
 }
+\section{Formula}{
+
+An axis from \eqn{a} to \eqn{b} has the values \eqn{a + u (b - a)}, or \eqn{a (b / a)^u} on a
+logarithmic scale. In a grid \eqn{u} takes \eqn{n} even steps from 0 to 1; otherwise it is a
+coordinate of a Sobol point.
+}
+
 \examples{
 parameter_grid(a = seq(0, 0.4, by = 0.1), c = c(4, 5.7))
 parameter_grid(k1 = c(0.01, 100), k2 = c(1, 2), n = c(1000, 50), log = "k1")
 parameter_grid(a = c(0, 1), b = c(1, 100), n = 1e9, type = "sobol", log = "b")[1:4, ]
+}
+\references{
+Sobol points are those of the GNU Scientific Library's \code{gsl_qrng_sobol}.
 }

@@ -44,6 +44,12 @@ the covariance, both from the replicates that converged.
 Draws subjects with replacement, and fits each resample from the fit's estimates. A replicate
 depends on the seed and its own number alone.
 }
+\section{Formula}{
+
+The covariance is that of the converged replicates' estimates, and an interval runs between their
+\eqn{(1 \pm level) / 2} quantiles.
+}
+
 \examples{
 model <- pk_model(function() {
   ini({
@@ -62,4 +68,8 @@ design <- data.frame(ID = 1, TIME = c(0, 1, 4, 12, 24), AMT = c(100, 0, 0, 0, 0)
 data <- pk_simulate(model, design, subjects = 12, seed = 1, doses = TRUE)
 fit <- pk_fit(model, data, samples = 128, seed = 1)
 pk_bootstrap(fit, replicates = 5, samples = 128, seed = 1)
+}
+\references{
+Chittenden, Leary and Matzuka, Practical application of GPU computing to population
+PK. Poster IV-45, Population Approach Group in Europe.
 }

@@ -93,6 +93,10 @@ data <- pk_simulate(model, design, subjects = 12, seed = 1, doses = TRUE)
 fit <- pk_fit(model, data, samples = 128, seed = 1)
 summary(fit)
 }
+\references{
+Chittenden, Leary and Matzuka, Practical application of GPU computing to population
+PK. Poster IV-45, Population Approach Group in Europe.
+}
 \seealso{
 \code{\link[=pk_vpc]{pk_vpc()}}, \code{\link[=pk_bootstrap]{pk_bootstrap()}}, and \code{vignette("theophylline", "warpbio")}
 }

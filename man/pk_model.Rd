@@ -54,6 +54,13 @@ A theta that enters only beside an eta, as in \code{exp(tcl + wt.cl * log(WT / 7
 \code{tcl * exp(eta.cl)}, is mu-referenced, and is estimated without further solves.
 }
 
+\section{Formula}{
+
+Subject \eqn{i} has random effects \eqn{\eta_i \sim N(0, \Omega)}. On the scale of the error, its
+observations are \eqn{y_{ij} = f_{ij}(\theta, \eta_i) + \sigma_{ij} \epsilon_{ij}} with standard
+normal \eqn{\epsilon_{ij}}; \code{add(a) + prop(b)} gives \eqn{\sigma^2 = a^2 + (b f)^2}.
+}
+
 \examples{
 model <- pk_model(function() {
   ini({
@@ -72,6 +79,9 @@ model <- pk_model(function() {
 })
 model
 coef(update(model, tka = 0.5))
+}
+\references{
+The syntax is that of the R package nlmixr2.
 }
 \seealso{
 \code{\link[=read_pk_data]{read_pk_data()}}, \code{\link[=pk_predict]{pk_predict()}}, \code{\link[=pk_fit]{pk_fit()}}

@@ -84,3 +84,7 @@ model <- function() {
 data <- data.frame(ID = 1, TIME = c(0, 1, 6), AMT = c(100, 0, 0), DV = c(NA, 3.1, 1.6))
 pk_objective(model, data, seed = 1)
 }
+\references{
+Chittenden, Leary and Matzuka, Practical application of GPU computing to population
+PK. Poster IV-45, Population Approach Group in Europe.
+}

@@ -94,3 +94,7 @@ data <- data.frame(ID = 1, TIME = c(0, 1, 12), AMT = c(100, 0, 0), II = 12, SS =
 pk_predict(model, data)
 pk_simulate(model, data, subjects = 2, seed = 1)
 }
+\references{
+Chittenden, Leary and Matzuka, Practical application of GPU computing to population
+PK. Poster IV-45, Population Approach Group in Europe.
+}

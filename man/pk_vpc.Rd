@@ -63,6 +63,11 @@ take in data sets simulated from the model (bands). Prediction correction multip
 by the median \code{PRED} of its bin over its own \code{PRED}, which takes out differences in dose and
 covariates. An observed percentile is left out where censored values decide it.
 }
+\section{Formula}{
+
+A prediction-corrected value in bin \eqn{b} is \eqn{y_{ij} \, median_b(PRED) / PRED_{ij}}.
+}
+
 \examples{
 model <- pk_model(function() {
   ini({
@@ -81,4 +86,8 @@ design <- data.frame(ID = 1, TIME = c(0, 1, 4, 12, 24), AMT = c(100, 0, 0, 0, 0)
 data <- pk_simulate(model, design, subjects = 12, seed = 1, doses = TRUE)
 fit <- pk_fit(model, data, samples = 128, seed = 1)
 pk_vpc(fit, replicates = 100, seed = 1)
+}
+\references{
+Chittenden, Leary and Matzuka, Practical application of GPU computing to population
+PK. Poster IV-45, Population Approach Group in Europe.
 }

@@ -60,3 +60,6 @@ herd <- read_genotypes(system.file("extdata", "herd.bed", package = "warpbio"))
 herd
 summary(herd)
 }
+\references{
+The formats are those of PLINK 1.9, the VCF specification and the BLUPF90 programs.
+}

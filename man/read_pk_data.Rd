@@ -46,3 +46,6 @@ path <- tempfile(fileext = ".csv")
 writeLines(c("#ID,Time,Amt,DV", "1,0,100,.", "1,2,.,2.7", "C1,3,.,99", "1,8,.,1.5"), path)
 read_pk_data(path)
 }
+\references{
+The columns and their meanings are NONMEM's; \code{CENS} and \code{LIMIT} are Monolix's.
+}

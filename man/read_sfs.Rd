@@ -46,3 +46,8 @@ read_sfs(path)
 writeLines("9000 12 5 20 7 3 4 2 1", path) # from realSFS: one diploid in each population
 read_sfs(path, n = c(2, 2))
 }
+\references{
+Gutenkunst, R. N., Hernandez, R. D., Williamson, S. H. and Bustamante, C. D. (2009)
+Inferring the joint demographic history of multiple populations from multidimensional SNP
+frequency data. PLoS Genetics 5, e1000695.
+}

@@ -40,6 +40,12 @@ masked cell masks every cell that it can reach.
 \item \code{sfs_marginal()} sums over the other populations, leaving masked cells out.
 }
 }
+\section{Formula}{
+
+Projecting a sample of \eqn{m} chromosomes to \eqn{n} gives \deqn{S'_i = \sum_j S_j {j \choose i}
+{m - j \choose n - i} / {m \choose n}.}
+}
+
 \examples{
 x <- as_sfs(100 / outer(0:6, 0:4, function(i, j) (1 + i + j)^2), populations = c("A", "B"))
 sfs_fold(x)

@@ -26,8 +26,19 @@ Counts the biallelic sites of a VCF by their ALT copies in each population. Each
 projected down to \code{n} chromosomes with hypergeometric weights, so that sites with missing calls
 still count. Those with fewer than \code{n} called chromosomes are left out, with a message.
 }
+\section{Formula}{
+
+A site with \eqn{j} ALT copies among \eqn{m} called chromosomes adds \code{dhyper(i, j, m - j, n)} to
+cell \eqn{i}; with several populations, the product of theirs.
+}
+
 \examples{
 calls <- rbind(a = c(0, 1, 2), b = c(1, 0, NA), c = c(0, 2, 1), d = c(0, 1, 1))
 where <- data.frame(sample = c("a", "b", "c", "d"), population = c("hill", "hill", "sea", "sea"))
 sfs_from_vcf(as_genotypes(calls), where, n = c(hill = 2, sea = 4), folded = FALSE)
+}
+\references{
+Gutenkunst, R. N., Hernandez, R. D., Williamson, S. H. and Bustamante, C. D. (2009)
+Inferring the joint demographic history of multiple populations from multidimensional SNP
+frequency data. PLoS Genetics 5, e1000695.
 }

@@ -42,3 +42,7 @@ wf_expected_sfs(wf_model(500, 1e-8, 1e8, 0, s = dfe), n = 8)
 wf_dfe_lognormal(meanlog = log(0.001), sdlog = 2)
 wf_dfe_discrete(s = c(-0.1, 0, 0.01), prob = c(0.7, 0.29, 0.01))
 }
+\references{
+Lawrie, D. S. (2016) Accelerating Wright-Fisher forward simulations on the graphics
+processing unit. bioRxiv 042622.
+}

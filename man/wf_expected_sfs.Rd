@@ -30,8 +30,20 @@ through a banded transition operator. Two or three populations must be neutral, 
 chromosomes sampled in all: the moments of their frequencies follow a closed recursion. Any other
 model gives an error of class \code{warpbio_unsupported_error}, and must be simulated.
 }
+\section{Formula}{
+
+In one population of \eqn{M} chromosomes, the expected number \eqn{f_j} of sites with \eqn{j}
+copies follows \deqn{f_j(t + 1) = \sum_k f_k(t) {M \choose j} x_k^j (1 - x_k)^{M - j} + M \mu L
+[j = 1],} where \eqn{x_k} is the frequency of \eqn{k} copies after selection and \eqn{L} the
+number of sites. It is then sampled as in \code{\link[=wf_sfs]{wf_sfs()}}.
+}
+
 \examples{
 growth <- wf_model(function(t) 1e4 * exp(0.01 * t), mu = 1e-8, sites = 1e8, generations = 400)
 wf_expected_sfs(growth, n = 10)
 wf_expected_sfs(wf_model(1000, 1e-8, 1e8, 0, s = -0.02, h = 0.1), n = 10)
+}
+\references{
+Lawrie, D. S. (2016) Accelerating Wright-Fisher forward simulations on the graphics
+processing unit. bioRxiv 042622.
 }

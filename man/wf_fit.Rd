@@ -69,6 +69,12 @@ counts as impossible.
 When simulating, give the model many more \code{sites} than the data have, so that its own noise is
 small beside theirs.
 }
+\section{Formula}{
+
+For observed counts \eqn{S_c} and expected ones \eqn{m_c}, the log-likelihood is \eqn{\sum_c S_c
+\log m_c - m_c - \log S_c!} over the unmasked cells.
+}
+
 \examples{
 build <- function(growth, age) {
   wf_model(function(t) if (t == 0) 500 else 500 * growth, 1e-8, 1e8, round(age))

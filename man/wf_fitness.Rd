@@ -18,6 +18,16 @@ Gives the \code{s} of \code{\link[=wf_model]{wf_model()}} as two fitnesses, rela
 covers over- and underdominance between equally fit homozygotes, which no \code{s} and \code{h} can. \code{h} is
 then not used.
 }
+\section{Formula}{
+
+The fitnesses \eqn{1}, \eqn{1 + hs} and \eqn{1 + s} of \code{\link[=wf_model]{wf_model()}} become 1, \code{heterozygote} and
+\code{homozygote}.
+}
+
 \examples{
 wf_model(250, 1e-8, 1e8, 100, s = wf_fitness(heterozygote = 1.01, homozygote = 1))
+}
+\references{
+Lawrie, D. S. (2016) Accelerating Wright-Fisher forward simulations on the graphics
+processing unit. bioRxiv 042622.
 }

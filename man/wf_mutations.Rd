@@ -38,3 +38,7 @@ mutations <- wf_mutations(sim)
 oldest <- wf_trajectories(sim, mutations$id[which.max(mutations$age)])
 plot(frequency ~ generation, oldest, type = "l")
 }
+\references{
+Lawrie, D. S. (2016) Accelerating Wright-Fisher forward simulations on the graphics
+processing unit. bioRxiv 042622.
+}

@@ -45,3 +45,7 @@ sim <- wf_simulate(wf_model(500, 1e-8, 1e7, 100), sample_at = 40, seed = 1)
 wf_sfs(sim, n = 8)
 wf_sfs(sim, n = 8, draw = TRUE, generation = 40) # an ancient sample
 }
+\references{
+Lawrie, D. S. (2016) Accelerating Wright-Fisher forward simulations on the graphics
+processing unit. bioRxiv 042622.
+}

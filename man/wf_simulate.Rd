@@ -54,6 +54,13 @@ A seed gives the same result for any number of threads and any memory limit. \co
 use the same random numbers but round differently, so a few trajectories differ between them, as
 between SIMD levels. \code{"reference"} draws from GSL's generator.
 }
+\section{Formula}{
+
+In a population of \eqn{M} chromosomes the next count is \eqn{Binomial(M, x')}, where \eqn{x'} is
+the frequency after migration and selection, and \eqn{Poisson(M \mu L)} new mutations then enter
+at one copy each.
+}
+
 \examples{
 model <- wf_model(size = 500, mu = 1e-8, sites = 1e7, generations = 100, s = -0.002)
 sim <- wf_simulate(model, sample_at = c(50, 100), seed = 1)

@@ -47,3 +47,6 @@ files <- write_grm(G, file.path(tempdir(), "herd.grm.bin"))
 max(abs(read_grm(files[1]) - G))
 unlink(files)
 }
+\references{
+The layouts are those of GCTA, PLINK, the BLUPF90 programs and ASReml.
+}

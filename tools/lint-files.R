@@ -1,4 +1,4 @@
-# Runs lintr on the files given as arguments, with the helpers of tests, benchmarks and demo in view.
+# Runs lintr on the files given, with the helpers of the tests, benchmarks and demo in view.
 suppressPackageStartupMessages(library(testthat))
 shared <- attach(NULL, name = "helpers")
 helpers <- Sys.glob(c(
