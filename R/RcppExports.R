@@ -41,6 +41,14 @@ cpp_find_duplicates <- function(settings, panel, tolerance, least_shared) {
     .Call(`_warpbio_cpp_find_duplicates`, settings, panel, tolerance, least_shared)
 }
 
+cpp_checksum <- function(settings, bytes, start) {
+    .Call(`_warpbio_cpp_checksum`, settings, bytes, start)
+}
+
+cpp_fingerprint <- function(settings, x) {
+    .Call(`_warpbio_cpp_fingerprint`, settings, x)
+}
+
 cpp_read_panel <- function(settings, path, format, ploidy, coding, missing, dosages) {
     .Call(`_warpbio_cpp_read_panel`, settings, path, format, ploidy, coding, missing, dosages)
 }
@@ -77,6 +85,10 @@ cpp_sum_by_snp <- function(settings, panel, coefficients, factors) {
     .Call(`_warpbio_cpp_sum_by_snp`, settings, panel, coefficients, factors)
 }
 
+cpp_product_route <- function(settings, panel, spec) {
+    .Call(`_warpbio_cpp_product_route`, settings, panel, spec)
+}
+
 cpp_multiply <- function(settings, rows, columns, spec) {
     .Call(`_warpbio_cpp_multiply`, settings, rows, columns, spec)
 }
@@ -95,6 +107,14 @@ cpp_find_twins <- function(settings, matrix, tolerance) {
 
 cpp_write_matrix <- function(settings, path, format, matrix, ids) {
     .Call(`_warpbio_cpp_write_matrix`, settings, path, format, matrix, ids)
+}
+
+cpp_pack_block <- function(settings, block) {
+    .Call(`_warpbio_cpp_pack_block`, settings, block)
+}
+
+cpp_write_block <- function(settings, path, floats, rows, columns) {
+    .Call(`_warpbio_cpp_write_block`, settings, path, floats, rows, columns)
 }
 
 cpp_write_sparse <- function(settings, path, starts, indices, values) {
@@ -147,6 +167,10 @@ cpp_sobol_directions <- function(dimensions) {
 
 cpp_set_values <- function(settings, columns, first, count) {
     .Call(`_warpbio_cpp_set_values`, settings, columns, first, count)
+}
+
+cpp_pk_backend <- function(settings, parts, records, plan) {
+    .Call(`_warpbio_cpp_pk_backend`, settings, parts, records, plan)
 }
 
 cpp_pk_open <- function(settings, parts, records, plan, toolchain) {
@@ -225,8 +249,12 @@ cpp_parse_numbers <- function(text) {
     .Call(`_warpbio_cpp_parse_numbers`, text)
 }
 
-cpp_wf_simulate <- function(settings, model, from_equilibrium, counts, effects, sample_at, seed, leg) {
-    .Call(`_warpbio_cpp_wf_simulate`, settings, model, from_equilibrium, counts, effects, sample_at, seed, leg)
+cpp_wf_plan <- function(settings, model, wanted) {
+    .Call(`_warpbio_cpp_wf_plan`, settings, model, wanted)
+}
+
+cpp_wf_simulate <- function(settings, model, wanted) {
+    .Call(`_warpbio_cpp_wf_simulate`, settings, model, wanted)
 }
 
 cpp_wf_sample <- function(settings, counts, slice, chromosomes, sample, with_replacement, seed) {

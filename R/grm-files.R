@@ -36,12 +36,10 @@ write_grm <- function(G, path, format = NULL, genotypes = NULL) {
   check_choice(format, c("gcta", "plink", "blupf90", "asreml", "csv"))
   sparse <- inherits(G, "sparseMatrix") && format %in% c("blupf90", "asreml")
   G <- if (sparse) symmetric_sparse(G) else square_matrix(G)
-  ids <- enc2utf8(check_ids(matrix_ids(G), "The IDs of `G`"))
-  unfit <- grep("[[:cntrl:]]|^ | $", ids)
-  if (length(unfit) > 0) stop_input("G", "named without line breaks or outer blanks", ids[unfit[1]])
+  ids <- writable_ids(matrix_ids(G), "G")
   if (!sparse) cpp_survey(settings, G, "G")
   if (format %in% c("gcta", "plink")) {
-    return(write_gcta(G, ids, sub("[.]grm[.]bin$", "", path), genotypes, settings))
+    return(write_gcta(G, ids, path, genotypes, settings))
   }
   id_file <- paste0(path, c(blupf90 = "_XrefID", asreml = ".id"))
   write_atomically(c(path, id_file[format == c("blupf90", "asreml")]), function(files) {
@@ -73,30 +71,48 @@ format_from_name <- function(path) {
   }
 }
 
-# close() only warns when the disk is full.
-write_utf8 <- function(lines, path) {
-  tryCatch(writeLines(lines, path, useBytes = TRUE), warning = function(w) {
-    abort("file", "A file could not be written: ", conditionMessage(w), ".")
-  })
+check_gcta_name <- function(file) {
+  if (!nzchar(check_string(file)) || grepl("[.](csv|grm|giv|sgiv)$", tolower(file))) {
+    stop_input("file", "a .grm.bin file or its prefix", file)
+  }
 }
 
-write_gcta <- function(G, ids, prefix, genotypes, settings) {
+writable_ids <- function(ids, arg) {
+  ids <- enc2utf8(check_ids(ids, paste0("The IDs of `", arg, "`")))
+  unfit <- grep("[[:cntrl:]]|^ | $", ids)
+  if (length(unfit) > 0) stop_input(arg, "named without line breaks or outer blanks", ids[unfit[1]])
+  ids
+}
+
+write_utf8 <- function(lines, path) write_checked(writeLines(lines, path, useBytes = TRUE))
+
+write_gcta <- function(G, ids, path, genotypes, settings) {
   model <- model_of(G)
-  families <- if (length(model$families) == length(ids)) model$families else ids
   counts <- if (!is.null(genotypes)) {
     shared_calls(genotypes_argument(genotypes)[ids, ], model)
   } else if (!is.null(model)) {
-    rep(as.numeric(sum(model$counted)), length(ids))
+    snp_counts(model, ids)
   }
-  paths <- paste0(prefix, c(".grm.bin", ".grm.id", ".grm.N.bin"))
-  written <- write_atomically(paths[c(TRUE, TRUE, !is.null(counts))], function(files) {
-    cpp_write_matrix(settings, files[1], "gcta", G, ids)
-    write_utf8(paste(families, ids, sep = "\t"), files[2])
-    if (!is.null(counts)) cpp_write_matrix(settings, files[3], "gcta", counts, ids)
+  write_gcta_files(path, ids, model, !is.null(counts), function(matrix_file, counts_file) {
+    cpp_write_matrix(settings, matrix_file, "gcta", G, ids)
+    if (!is.null(counts)) cpp_write_matrix(settings, counts_file, "gcta", counts, ids)
   })
-  if (is.null(counts)) unlink(paths[3]) # it would belong to an earlier matrix
+}
+
+# Writes the IDs, and has `write` fill the matrix and, if it is `counted`, the numbers of SNPs.
+write_gcta_files <- function(path, ids, model, counted, write) {
+  families <- if (length(model$families) == length(ids)) model$families else ids
+  paths <- paste0(sub("[.]grm[.]bin$", "", path), c(".grm.bin", ".grm.id", ".grm.N.bin"))
+  written <- write_atomically(paths[c(TRUE, TRUE, counted)], function(files) {
+    write_utf8(paste(families, ids, sep = "\t"), files[2])
+    write(files[1], files[3])
+  })
+  if (!counted) unlink(paths[3]) # it would belong to an earlier matrix
   invisible(written)
 }
+
+# One column, which stands for all.
+snp_counts <- function(model, ids) rep(as.numeric(sum(model$counted)), length(ids))
 
 # For each pair of animals, how many of the model's SNPs are called in both.
 shared_calls <- function(x, model) {
@@ -104,10 +120,7 @@ shared_calls <- function(x, model) {
     abort("input", "`genotypes` must have the SNPs that `G` was built from.")
   }
   weight <- if (is.null(model)) rep(1, ncol(x)) else as.numeric(model$counted)
-  cpp_multiply(compute_settings("auto"), panel_of(x), NULL, list(
-    score = "called", centre = weight, weight = weight, scale = 1, missing_share = 0,
-    counted = NULL, diagonal = NULL
-  ))
+  cpp_multiply(compute_settings("auto"), panel_of(x), NULL, called_spec(weight))
 }
 
 #' @rdname write_grm

@@ -23,6 +23,18 @@ panel_of <- function(x) {
   list(x$calls, nrow(x$animals), nrow(x$snps))
 }
 
+panel_of_animals <- function(x, animals) {
+  list(select_calls(x, animals, seq_len(ncol(x))), length(animals), ncol(x))
+}
+
+select_calls <- function(x, animals, snps) {
+  if (has_dosages(x)) {
+    x$calls[animals, snps, drop = FALSE]
+  } else {
+    cpp_select_calls(compute_settings("cpu"), panel_of(x), animals, snps)
+  }
+}
+
 has_dosages <- function(x) !is.raw(x$calls)
 
 count_alleles <- function(x, settings = compute_settings("cpu")) {
@@ -158,11 +170,7 @@ as.matrix.genotypes <- function(x, ...) {
   i <- if (missing(i)) seq_len(nrow(x)) else resolve_subscript(i, rownames(x), "animal")
   j <- if (missing(j)) seq_len(ncol(x)) else resolve_subscript(j, colnames(x), "SNP")
   check_ids(rownames(x)[i], "The chosen animals")
-  calls <- if (has_dosages(x)) {
-    x$calls[i, j, drop = FALSE]
-  } else {
-    cpp_select_calls(compute_settings("cpu"), panel_of(x), i, j)
-  }
+  calls <- select_calls(x, i, j)
   new_genotypes(calls, lapply(x$animals, `[`, i), lapply(x$snps, `[`, j), x$ploidy)
 }
 

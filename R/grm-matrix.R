@@ -23,11 +23,17 @@
 #' @param weights A weight for each SNP, given like `freq`. A weight of 0 leaves the SNP out.
 #' @param min_maf SNPs with a lower minor allele frequency are left out, with a message.
 #' @param ... For a path or a matrix, arguments of the function that reads it, such as `ploidy`.
+#' @param file A .grm.bin file, or its prefix, to write G to a block at a time, so that it need not
+#'   fit in memory. The three files are those of [write_grm()]; with `missing = "pairwise"`, those
+#'   that it writes when given the `genotypes`.
 #' @inheritParams compute-arguments
+#' @inheritParams scaling-out
 #' @return A symmetric matrix with the animals' IDs as dimnames, and the attributes
 #'   * `dropped`: a data frame of the SNPs that add nothing to G, with the `reason`;
 #'   * `model`: the method, the frequencies and weights used, and the scale;
 #'   * `backend` and `kernel`: where and how it was computed.
+#'
+#'   With `file`, the three paths instead, invisibly.
 #' @references VanRaden (2008) J. Dairy Sci. 91:4414. Yang et al. (2010) Nat. Genet. 42:565.
 #'   Vitezica et al. (2013) Genetics 195:1223.
 #' @seealso [grm_inverse()], [write_grm()]
@@ -39,12 +45,23 @@
 #' grm(herd, "standardized", missing = "pairwise", min_maf = 0.05)[1:4, 1:4]
 #' @export
 grm <- function(x, method = "vanraden", missing = "mean", freq = NULL, weights = NULL, min_maf = 0,
-                ..., backend = NULL, threads = NULL) {
-  settings <- compute_settings(backend, threads)
+                ..., file = NULL, backend = NULL, threads = NULL, distribute = FALSE,
+                devices = NULL, checkpoint = NULL) {
+  scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
+  if (!is.null(file)) check_gcta_name(file)
+  settings <- scaling$settings
   x <- genotypes_argument(x, ..., threads = threads)
   counts <- count_alleles(x, settings)
   model <- grm_model(x, counts, method, missing, freq, weights, min_maf)
-  result <- relate(model, x, NULL, missing_share(x, counts), settings)
+  share <- missing_share(x, counts)
+  if (!is.null(file)) {
+    return(stream_grm(x, model, symmetric_spec(model, x, share, settings), scaling, file))
+  }
+  result <- if (scaling$sharded) {
+    assemble_grm(x, model, symmetric_spec(model, x, share, settings), scaling)
+  } else {
+    relate(model, x, NULL, share, settings)
+  }
   attr(result, "dropped") <- dropped_snps(model)
   attr(result, "model") <- model
   result
@@ -77,9 +94,8 @@ missing_share <- function(x, counts = count_alleles(x)) sum(nrow(x) - counts$cal
 # other if that is NULL. `share` of the calls are missing, at most.
 relate <- function(model, rows, columns, share, settings, factor = 1) {
   spec <- product_spec(model, share)
-  if (is.null(columns) && model$method == "yang") {
-    spec$diagonal <- factor * self_relationships(model, rows, share, settings)
-  }
+  if (is.null(columns)) spec <- symmetric_spec(model, rows, share, settings)
+  if (!is.null(spec$diagonal)) spec$diagonal <- factor * spec$diagonal
   spec$scale <- factor * spec$scale
   result <- cpp_multiply(settings, panel_of(rows), if (!is.null(columns)) panel_of(columns), spec)
   dimnames(result) <- list(rownames(rows), rownames(if (is.null(columns)) rows else columns))
@@ -97,6 +113,21 @@ product_spec <- function(model, missing_share) {
     missing_share = missing_share,
     counted = if (pairwise) as.numeric(model$counted),
     diagonal = NULL
+  )
+}
+
+# The same for the animals of `x` with each other, where the diagonal may have a formula of its own.
+symmetric_spec <- function(model, x, share, settings) {
+  spec <- product_spec(model, share)
+  if (model$method == "yang") spec$diagonal <- self_relationships(model, x, share, settings)
+  spec
+}
+
+# The product that counts the SNPs of weight 1 that are called in both animals.
+called_spec <- function(weight) {
+  list(
+    score = "called", centre = weight, weight = weight, scale = 1, missing_share = 0,
+    counted = NULL, diagonal = NULL
   )
 }
 

@@ -32,8 +32,9 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
                          parameters = NULL, initial = NULL, rtol = NULL, atol = NULL,
                          method = "auto", step = NULL, renormalise_every = NULL, max_step = NULL,
                          max_steps = NULL, precision = "double", compile = NULL, seed = NULL,
-                         backend = NULL, threads = NULL) {
-  settings <- compute_settings(backend, threads)
+                         backend = NULL, threads = NULL, distribute = FALSE, devices = NULL,
+                         checkpoint = NULL) {
+  scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
   check_ode_model(model)
   sets <- as_sets(sets)
   check_result_size(sets)
@@ -53,7 +54,10 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
     renormalise_every = check_count(renormalise_every, max = 4096),
     dim = as.integer(c(2 * exponents, nrow(sets))), dimnames = NULL
   )
-  result <- run_ensemble(model, plan, bind_sets(model, sets, parameters, initial), task, settings)
+  result <- scale_ensemble(
+    "ode_lyapunov", model, plan, bind_sets(model, sets, parameters, initial), task, scaling,
+    asked = list(seed = seed, compile = compile)
+  )
   warn_failed_sets(result)
 
   found <- lapply(seq_len(2 * exponents), function(i) result$values[i, ])

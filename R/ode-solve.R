@@ -86,6 +86,7 @@ sweep_task <- function(times, start, outputs, sets, summary = NULL) {
 #' that `compile` is the same.
 #'
 #' @inheritParams ode_solve
+#' @inheritParams scaling-out
 #' @param sets A data frame with a row for each set and a column for each parameter or start value
 #'   that varies, or a [parameter_grid()].
 #' @param summary Any of `"final"`, `"min"`, `"max"` and `"mean"`, to keep only those of each
@@ -118,8 +119,9 @@ sweep_task <- function(times, start, outputs, sets, summary = NULL) {
 ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, outputs = NULL,
                       summary = NULL, rtol = NULL, atol = NULL, method = "auto", step = NULL,
                       start = NULL, max_step = NULL, max_steps = NULL, precision = "double",
-                      compile = NULL, seed = NULL, backend = NULL, threads = NULL) {
-  settings <- compute_settings(backend, threads)
+                      compile = NULL, seed = NULL, backend = NULL, threads = NULL,
+                      distribute = FALSE, devices = NULL, checkpoint = NULL) {
+  scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
   outputs <- select_outputs(check_ode_model(model), outputs)
   sets <- as_sets(sets)
   check_result_size(sets)
@@ -132,7 +134,10 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
     rtol = rtol, atol = atol, method = method, step = step, max_step = max_step,
     max_steps = max_steps, precision = precision, compile = compile, seed = seed
   )
-  result <- run_ensemble(model, plan, bind_sets(model, sets, parameters, initial), task, settings)
+  result <- scale_ensemble(
+    "ode_sweep", model, plan, bind_sets(model, sets, parameters, initial), task, scaling,
+    asked = list(seed = seed, compile = compile)
+  )
   warn_failed_sets(result)
   structure(
     list(

@@ -5,6 +5,7 @@
 #'
 #' @inheritParams pk-arguments
 #' @inheritParams compute-arguments
+#' @inheritParams scaling-out
 #' @param fit A fit from [pk_fit()].
 #' @param replicates The number of resamples.
 #' @param samples As in [pk_fit()].
@@ -22,14 +23,26 @@
 #' pk_bootstrap(fit, replicates = 5, samples = 128, seed = 1)
 #' @export
 pk_bootstrap <- function(fit, replicates = 200, samples = 1024, strata = NULL, seed = NULL,
-                         backend = NULL, threads = NULL) {
+                         backend = NULL, threads = NULL, distribute = FALSE, devices = NULL,
+                         checkpoint = NULL) {
   check_pk_fit(fit)
   check_count(replicates)
   if (!is.null(strata)) check_choice(strata, names(fit$data))
-  control <- utils::modifyList(
-    fit$control, list(samples = check_samples(samples), seed = resolve_seed(seed))
+  control <- utils::modifyList(fit$control, list(samples = check_samples(samples), seed = NULL))
+  scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
+  drawn <- resolve_seed(seed)
+  job <- open_job(
+    scaling, "pk_bootstrap",
+    inputs = list(
+      model = fit$model, data = fit$data, "settings of the fit" = control, strata = strata,
+      "number of replicates" = replicates
+    ),
+    choices = resampling_choices(fit, replicates, control, drawn, scaling),
+    asked = list(seed = if (!is.null(seed)) drawn)
   )
-  results <- bootstrap_replicates(fit, seq_len(replicates), control, strata, backend, threads)
+  results <- gather_replicates(
+    job, "refit_resamples", fit$model, fit$data, control, strata, job$choices$compile
+  )
   status <- vapply(results, `[[`, "", "status")
   left_out <- status[status != "converged"]
   if (length(left_out) > 0) {
@@ -41,33 +54,44 @@ pk_bootstrap <- function(fit, replicates = 200, samples = 1024, strata = NULL, s
   structure(class = "pk_bootstrap", list(
     format_version = 1L, original = stats::coef(fit),
     estimates = do.call(rbind, lapply(results, `[[`, "estimates")), status = status,
-    seed = control$seed, backend = unique(unlist(lapply(results, `[[`, "backend")))
+    seed = job$choices$seed, backend = job$choices$backend
   ))
 }
 
-# The replicates of the given `numbers`, so that any subset of them can be run apart.
-bootstrap_replicates <- function(fit, numbers, control, strata, backend, threads) {
-  events <- quiet_flags(pk_events(fit$data))
+# Resamples differ in size, so the original data say for all of them where and how to solve.
+resampling_choices <- function(fit, replicates, control, seed, scaling) {
+  study <- fitted_study(fit)
+  plan <- engine_plan(study, solves_per_sample * control$samples, control)
+  backend <- job_backend(
+    scaling, cpp_pk_backend(scaling$settings, pk_parts(fit$model, study), study$records, plan)
+  )
+  c(replicate_choices(scaling, replicates, seed, backend), plan["compile"])
+}
+
+refit_resamples <- function(numbers, seed, model, data, control, strata, compile) {
+  settings <- compute_settings()
+  if (compile && settings$backend == "cpu" && length(jit_toolchain()$compiler) == 0) {
+    abort("worker", "The job began with a compiled model, but there is no C++ compiler here.")
+  }
+  before <- options(warpbio.pk_interpreted = if (compile) 0 else Inf)
+  on.exit(options(before))
+  events <- quiet_flags(pk_events(data))
   rows <- split(seq_along(events$subject), events$subject)
   first <- which(changes(events$subject))
-  stratum <-
-    if (is.null(strata)) 0 * first else match(fit$data[[strata]], fit$data[[strata]])[first]
-  id_column <- match("ID", standard_names(names(fit$data)))
+  stratum <- if (is.null(strata)) 0 * first else match(data[[strata]], data[[strata]])[first]
+  id_column <- match("ID", standard_names(names(data)))
   refit <- function(number) {
-    draws <- cpp_pk_uniforms(control$seed, pk_streams[["resample"]], number, length(rows))
+    draws <- cpp_pk_uniforms(seed, pk_streams[["resample"]], number, length(rows))
     chosen <-
       stats::ave(seq_along(rows), stratum, FUN = function(i) i[ceiling(draws[i] * length(i))])
-    data <- take_rows(fit$data, unlist(rows[chosen], use.names = FALSE))
-    data[[id_column]] <- rep(seq_along(chosen), lengths(rows[chosen]))
-    control$seed <- floor(2^52 * cpp_pk_uniforms(control$seed, pk_streams[["refit"]], number, 1)[1])
-    arguments <- c(list(fit$model, data, backend = backend, threads = threads), control)
-    own <- suppressWarnings(do.call(pk_fit, arguments), "warpbio_warning")
-    status <- if (own$converged) "converged" else "not converged"
-    list(estimates = stats::coef(own), status = status, backend = own$backend)
+    resample <- take_rows(data, unlist(rows[chosen], use.names = FALSE))
+    resample[[id_column]] <- rep(seq_along(chosen), lengths(rows[chosen]))
+    control$seed <- floor(2^52 * cpp_pk_uniforms(seed, pk_streams[["refit"]], number, 1)[1])
+    own <- suppressWarnings(do.call(pk_fit, c(list(model, resample), control)), "warpbio_warning")
+    list(estimates = stats::coef(own), status = if (own$converged) "converged" else "not converged")
   }
   failed <-
-    function(error) list(estimates = NA * stats::coef(fit), status = conditionMessage(error))
-  settings <- compute_settings(backend, threads)
+    function(error) list(estimates = NA * stats::coef(model), status = conditionMessage(error))
   lapply(seq_along(numbers), function(i) {
     if (!is.null(settings$progress)) settings$progress("Resampling", (i - 1) / length(numbers))
     tryCatch(refit(numbers[i]), warpbio_data_error = failed, warpbio_model_error = failed)

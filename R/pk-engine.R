@@ -36,21 +36,24 @@ pk_parts <- function(model, study) {
 # The thetas by which the kernel differentiates the likelihood.
 kernel_residuals <- function(model) which(model$thetas$residual & !model$thetas$fixed)
 
-# An engine, which is freed when the calling function exits. `samples` is about how often each
-# subject will be solved, and `tolerances` has `rtol` and `atol`.
-local_pk_engine <- function(model, study, samples, tolerances, backend, threads,
-                            frame = parent.frame()) {
-  settings <- compute_settings(backend, threads, frame = frame)
-  toolchain <- jit_toolchain()
+# `samples` is about how often each subject will be solved, and `tolerances` has `rtol` and `atol`.
+engine_plan <- function(study, samples, tolerances) {
   records <- study$records
-  plan <- list(
+  list(
     rtol = check_number(tolerances$rtol, 1e-14, 0.1, arg = "rtol"),
     atol = check_number(tolerances$atol, 1e-100, arg = "atol"), samples = samples,
     covariates = study$covariates, span = max(diff(range(records$time)), records$interval, 1e-6),
-    compile = length(toolchain$compiler) > 0 &&
+    compile = length(jit_toolchain()$compiler) > 0 &&
       samples * length(records$time) > getOption("warpbio.pk_interpreted", max_interpreted_records)
   )
-  engine <- cpp_pk_open(settings, pk_parts(model, study), records, plan, toolchain)
+}
+
+# An engine, which is freed when the calling function exits.
+local_pk_engine <- function(model, study, samples, tolerances, backend, threads,
+                            frame = parent.frame()) {
+  settings <- compute_settings(backend, threads, frame = frame)
+  plan <- engine_plan(study, samples, tolerances)
+  engine <- cpp_pk_open(settings, pk_parts(model, study), study$records, plan, jit_toolchain())
   do.call(on.exit, list(as.call(list(cpp_pk_close, engine$pointer)), add = TRUE), envir = frame)
   c(engine, list(settings = settings, study = study))
 }

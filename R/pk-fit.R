@@ -1,5 +1,8 @@
 pk_fit_format <- 1L
 
+# About how often a fit solves each subject, for each of its `samples`.
+solves_per_sample <- 6
+
 #' Fit a population PK/PD model by QRPEM
 #'
 #' Maximises the likelihood of [pk_objective()], which has no linearisation in it. A few EM steps
@@ -41,7 +44,8 @@ pk_fit <- function(model, data, samples = 2048, seed = NULL, tolerance = 0.05,
     interpolation = interpolation, limit = limit
   )
   study <- likelihood_study(model, data, interpolation, limit)
-  engine <- local_pk_engine(model, study, 6 * control$samples, control, backend, threads)
+  engine <-
+    local_pk_engine(model, study, solves_per_sample * control$samples, control, backend, threads)
   run <- run_qrpem(engine, model, control)
   objective <- new_pk_objective(engine, run$point$model, run$point$expected, run$sampling)
   fit <- structure(class = "pk_fit", list(

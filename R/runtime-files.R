@@ -27,3 +27,10 @@ write_atomically <- function(paths, write) {
   if (!all(renamed)) stop_file(targets[!renamed][1], "the file could not be replaced.")
   invisible(paths)
 }
+
+# Evaluates `code`, which writes a file. R's connections only warn when the disk is full.
+write_checked <- function(code) {
+  tryCatch(code, warning = function(w) {
+    abort("file", "A file could not be written: ", conditionMessage(w), ".")
+  })
+}

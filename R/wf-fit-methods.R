@@ -48,6 +48,9 @@ plot.wf_fit <- function(x, ...) {
 #' and takes percentiles. Like the model it assumes unlinked sites, so with linked ones the
 #' intervals are too narrow. Each replicate depends only on the seed and its number.
 #'
+#' Workers get `build` with the variables and functions that its code names. Exact spectra are
+#' computed on the CPU, whatever `backend` and `devices` say.
+#'
 #' @param object A result of [wf_fit()].
 #' @param parm The parameters, by name or number; by default all.
 #' @param level The confidence level.
@@ -68,16 +71,16 @@ plot.wf_fit <- function(x, ...) {
 #' confint(fit, replicates = 20, seed = 3)
 #' @export
 confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = NULL,
-                           backend = NULL, threads = NULL, ...) {
+                           backend = NULL, threads = NULL, distribute = FALSE, devices = NULL,
+                           checkpoint = NULL, ...) {
   labels <- check_wf_fit(object)$space$labels
   if (missing(parm)) parm <- labels
   wanted <- match(parm, if (is.character(parm)) labels else seq_along(labels))
   if (anyNA(wanted)) stop_input("parm", enumerate(labels, Inf, "or"), parm[is.na(wanted)][1])
   tails <- (1 + c(-1, 1) * check_number(level, 0, 1)) / 2
   check_count(replicates, min = 2)
-  estimates <- bootstrap_estimates(
-    object, seq_len(replicates), resolve_seed(seed), backend, threads
-  )
+  scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
+  estimates <- bootstrap_estimates(object, replicates, seed, scaling)
   limits <- t(apply(estimates[, wanted, drop = FALSE], 2, stats::quantile, tails, names = FALSE))
   colnames(limits) <- paste(format(100 * tails, trim = TRUE, digits = 3), "%")
   structure(limits, replicates = estimates, class = c("wf_confint", "matrix", "array"))
@@ -87,23 +90,4 @@ confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = 
 print.wf_confint <- function(x, ...) {
   print(x[, , drop = FALSE], ...)
   invisible(x)
-}
-
-# The estimates from the replicates with the given numbers. All start from the same point, so they
-# share the spectra around it.
-bootstrap_estimates <- function(fit, numbers, seed, backend, threads) {
-  progress <- compute_settings(backend, threads)$progress
-  spectra <- remembered_spectra(fit, backend, threads)
-  width <- scoring_widths[[fit$method]][2]
-  results <- lapply(seq_along(numbers), function(i) {
-    if (!is.null(progress)) progress("Bootstrapping", i / length(numbers))
-    drawn <- update_sfs(
-      fit$unfolded, cpp_wf_poisson(unmasked_values(fit$unfolded), seed, numbers[i])
-    )
-    fit$data <- sfs_mask(if (is_folded(fit$data)) sfs_fold(drawn) else drawn, is.na(fit$data))
-    maximise_likelihood(fit, spectra, fit$at, width)[c("at", "converged")]
-  })
-  unfinished <- sum(!vapply(results, `[[`, logical(1), "converged"))
-  if (unfinished > 0) warn("convergence", counted(unfinished, "replicate"), " did not converge.")
-  do.call(rbind, lapply(results, function(result) to_parameters(result$at, fit$space)))
 }

@@ -7,7 +7,8 @@ wf_simulation_format <- 1L
 #'
 #' A seed gives the same result for any number of threads and any memory limit. `"cpu"` and `"cuda"`
 #' use the same random numbers but round differently, so a few trajectories differ between them, as
-#' between SIMD levels. `"reference"` draws from GSL's generator.
+#' between SIMD levels. `"reference"` draws from GSL's generator, in one stream that is never cut
+#' into shards.
 #'
 #' @param model A [wf_model()].
 #' @param start `"equilibrium"`: the mutation-selection balance of the discrete chain under
@@ -17,6 +18,7 @@ wf_simulation_format <- 1L
 #' @param sample_at The generations in which to record counts. The last one is always recorded.
 #' @param seed A whole number; `NULL` draws one from R's generator.
 #' @inheritParams compute-arguments
+#' @inheritParams scaling-out
 #' @return A list of class `wf_simulation`, to be read with [wf_sfs()], [wf_mutations()] and
 #'   [wf_trajectories()]:
 #'   * `id`: the mutations' identifiers, rising; a continued simulation keeps them.
@@ -40,7 +42,8 @@ wf_simulation_format <- 1L
 #' wf_simulate(wf_model(100, 1e-8, 1e7, 20), start = sim, seed = 2)
 #' @export
 wf_simulate <- function(model, start = "equilibrium", sample_at = NULL, seed = NULL,
-                        backend = NULL, threads = NULL) {
+                        backend = NULL, threads = NULL, distribute = FALSE, devices = NULL,
+                        checkpoint = NULL) {
   check_wf_model(model)
   sample_at <- check_sample_at(sample_at, model$generations)
   carried <- NULL
@@ -50,17 +53,24 @@ wf_simulate <- function(model, start = "equilibrium", sample_at = NULL, seed = N
   } else if (!is.character(start) || !isTRUE(start %in% c("equilibrium", "empty", "nothing"))) {
     stop_input("start", "\"equilibrium\", \"empty\" or a result of wf_simulate()", start)
   }
-  settings <- compute_settings(backend, threads)
-  seed <- resolve_seed(seed)
-  leg <- if (is.null(carried)) 0L else start$leg + 1L
-  sim <- cpp_wf_simulate(
-    settings, model, identical(start, "equilibrium"), carried$counts, carried[["s"]], sample_at,
-    seed, leg
+  scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
+  request <- simulation_request(
+    sample_at, resolve_seed(seed), identical(start, "equilibrium"), carried,
+    leg = if (is.null(carried)) 0L else start$leg + 1L
   )
+  sim <- scale_simulation(model, request, scaling, seed_given = !is.null(seed))
   if (!is.null(carried)) sim <- continue_numbering(sim, start, carried$id)
   sim$fixations <- cumsum(sim$fixations)
-  how <- list(sample_at = sample_at, model = model, seed = seed, leg = leg)
+  how <- list(sample_at = sample_at, model = model, leg = request$leg)
   structure(c(list(format_version = wf_simulation_format), sim, how), class = "wf_simulation")
+}
+
+# What to simulate of a model, as C++ reads it.
+simulation_request <- function(sample_at, seed, from_equilibrium = TRUE, carried = NULL, leg = 0L) {
+  list(
+    from_equilibrium = from_equilibrium, counts = carried$counts, s = carried[["s"]],
+    sample_at = sample_at, seed = seed, leg = leg
+  )
 }
 
 check_wf_simulation <- function(sim, arg = deparse(substitute(sim))) {

@@ -12,6 +12,9 @@
   seed = NULL,
   backend = NULL,
   threads = NULL,
+  distribute = FALSE,
+  devices = NULL,
+  checkpoint = NULL,
   ...
 )
 }
@@ -34,6 +37,16 @@
 \item{threads}{The number of CPU threads. \code{NULL} takes the option \code{warpbio.threads}, or else
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 
+\item{distribute}{Whether to run shards of the work on the workers of \code{\link[future:plan]{future::plan()}}. See
+\link{scaling-out}.}
+
+\item{devices}{The GPUs to share the work among, counted from 0, as in \code{c(0, 1)}. Each gets an R
+process of its own, with no need of future; with \code{distribute}, the plan's workers take them in
+turn. It has been tried only by naming one card twice.}
+
+\item{checkpoint}{A folder in which to keep finished shards, so that a rerun of the same call
+computes only the rest.}
+
 \item{...}{Not used.}
 }
 \value{
@@ -44,6 +57,10 @@ A matrix with a row for each parameter and a column for each limit. Its attribut
 Draws spectra of independent Poisson counts from the fitted model, fits each from the estimate,
 and takes percentiles. Like the model it assumes unlinked sites, so with linked ones the
 intervals are too narrow. Each replicate depends only on the seed and its number.
+}
+\details{
+Workers get \code{build} with the variables and functions that its code names. Exact spectra are
+computed on the CPU, whatever \code{backend} and \code{devices} say.
 }
 \section{Formula}{
 

@@ -12,8 +12,12 @@ grm(
   weights = NULL,
   min_maf = 0,
   ...,
+  file = NULL,
   backend = NULL,
-  threads = NULL
+  threads = NULL,
+  distribute = FALSE,
+  devices = NULL,
+  checkpoint = NULL
 )
 }
 \arguments{
@@ -32,6 +36,10 @@ serves for all SNPs, and a named vector is matched to them by name.}
 
 \item{...}{For a path or a matrix, arguments of the function that reads it, such as \code{ploidy}.}
 
+\item{file}{A .grm.bin file, or its prefix, to write G to a block at a time, so that it need not
+fit in memory. The three files are those of \code{\link[=write_grm]{write_grm()}}; with \code{missing = "pairwise"}, those
+that it writes when given the \code{genotypes}.}
+
 \item{backend}{Where to compute: \code{"cuda"} (the GPU, or an error that says why not), \code{"cpu"}
 (all cores and SIMD), \code{"reference"} (plain and serial, to check the others) or \code{"auto"}
 (whichever of the first two is faster for this job). \code{NULL} takes the option
@@ -39,6 +47,16 @@ serves for all SNPs, and a named vector is matched to them by name.}
 
 \item{threads}{The number of CPU threads. \code{NULL} takes the option \code{warpbio.threads}, or else
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
+
+\item{distribute}{Whether to run shards of the work on the workers of \code{\link[future:plan]{future::plan()}}. See
+\link{scaling-out}.}
+
+\item{devices}{The GPUs to share the work among, counted from 0, as in \code{c(0, 1)}. Each gets an R
+process of its own, with no need of future; with \code{distribute}, the plan's workers take them in
+turn. It has been tried only by naming one card twice.}
+
+\item{checkpoint}{A folder in which to keep finished shards, so that a rerun of the same call
+computes only the rest.}
 }
 \value{
 A symmetric matrix with the animals' IDs as dimnames, and the attributes
@@ -47,6 +65,8 @@ A symmetric matrix with the animals' IDs as dimnames, and the attributes
 \item \code{model}: the method, the frequencies and weights used, and the scale;
 \item \code{backend} and \code{kernel}: where and how it was computed.
 }
+
+With \code{file}, the three paths instead, invisibly.
 }
 \description{
 Builds G from allele counts \eqn{x}. For each SNP, \eqn{p} is the frequency of the counted

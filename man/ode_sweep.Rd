@@ -23,7 +23,10 @@ ode_sweep(
   compile = NULL,
   seed = NULL,
   backend = NULL,
-  threads = NULL
+  threads = NULL,
+  distribute = FALSE,
+  devices = NULL,
+  checkpoint = NULL
 )
 }
 \arguments{
@@ -85,6 +88,16 @@ only for a model that has such events.}
 
 \item{threads}{The number of CPU threads. \code{NULL} takes the option \code{warpbio.threads}, or else
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
+
+\item{distribute}{Whether to run shards of the work on the workers of \code{\link[future:plan]{future::plan()}}. See
+\link{scaling-out}.}
+
+\item{devices}{The GPUs to share the work among, counted from 0, as in \code{c(0, 1)}. Each gets an R
+process of its own, with no need of future; with \code{distribute}, the plan's workers take them in
+turn. It has been tried only by naming one card twice.}
+
+\item{checkpoint}{A folder in which to keep finished shards, so that a rerun of the same call
+computes only the rest.}
 }
 \value{
 A list of class \code{ode_sweep}:

@@ -10,7 +10,10 @@ wf_simulate(
   sample_at = NULL,
   seed = NULL,
   backend = NULL,
-  threads = NULL
+  threads = NULL,
+  distribute = FALSE,
+  devices = NULL,
+  checkpoint = NULL
 )
 }
 \arguments{
@@ -32,6 +35,16 @@ generation, with its sizes, becomes generation 0.}
 
 \item{threads}{The number of CPU threads. \code{NULL} takes the option \code{warpbio.threads}, or else
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
+
+\item{distribute}{Whether to run shards of the work on the workers of \code{\link[future:plan]{future::plan()}}. See
+\link{scaling-out}.}
+
+\item{devices}{The GPUs to share the work among, counted from 0, as in \code{c(0, 1)}. Each gets an R
+process of its own, with no need of future; with \code{distribute}, the plan's workers take them in
+turn. It has been tried only by naming one card twice.}
+
+\item{checkpoint}{A folder in which to keep finished shards, so that a rerun of the same call
+computes only the rest.}
 }
 \value{
 A list of class \code{wf_simulation}, to be read with \code{\link[=wf_sfs]{wf_sfs()}}, \code{\link[=wf_mutations]{wf_mutations()}} and
@@ -52,7 +65,8 @@ that segregate in a sampled generation.
 \details{
 A seed gives the same result for any number of threads and any memory limit. \code{"cpu"} and \code{"cuda"}
 use the same random numbers but round differently, so a few trajectories differ between them, as
-between SIMD levels. \code{"reference"} draws from GSL's generator.
+between SIMD levels. \code{"reference"} draws from GSL's generator, in one stream that is never cut
+into shards.
 }
 \section{Formula}{
 

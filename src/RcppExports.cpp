@@ -143,6 +143,29 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_checksum
+SEXP cpp_checksum(SEXP settings, Rcpp::RawVector bytes, int start);
+RcppExport SEXP _warpbio_cpp_checksum(SEXP settingsSEXP, SEXP bytesSEXP, SEXP startSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::RawVector >::type bytes(bytesSEXP);
+    Rcpp::traits::input_parameter< int >::type start(startSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_checksum(settings, bytes, start));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_fingerprint
+SEXP cpp_fingerprint(SEXP settings, SEXP x);
+RcppExport SEXP _warpbio_cpp_fingerprint(SEXP settingsSEXP, SEXP xSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fingerprint(settings, x));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_read_panel
 SEXP cpp_read_panel(SEXP settings, std::string path, std::string format, int ploidy, std::string coding, std::vector<std::string> missing, bool dosages);
 RcppExport SEXP _warpbio_cpp_read_panel(SEXP settingsSEXP, SEXP pathSEXP, SEXP formatSEXP, SEXP ploidySEXP, SEXP codingSEXP, SEXP missingSEXP, SEXP dosagesSEXP) {
@@ -256,6 +279,18 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_product_route
+SEXP cpp_product_route(SEXP settings, SEXP panel, Rcpp::List spec);
+RcppExport SEXP _warpbio_cpp_product_route(SEXP settingsSEXP, SEXP panelSEXP, SEXP specSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type spec(specSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_product_route(settings, panel, spec));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_multiply
 SEXP cpp_multiply(SEXP settings, SEXP rows, SEXP columns, Rcpp::List spec);
 RcppExport SEXP _warpbio_cpp_multiply(SEXP settingsSEXP, SEXP rowsSEXP, SEXP columnsSEXP, SEXP specSEXP) {
@@ -317,6 +352,31 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
     Rcpp::traits::input_parameter< std::vector<std::string> >::type ids(idsSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_write_matrix(settings, path, format, matrix, ids));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pack_block
+SEXP cpp_pack_block(SEXP settings, SEXP block);
+RcppExport SEXP _warpbio_cpp_pack_block(SEXP settingsSEXP, SEXP blockSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type block(blockSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pack_block(settings, block));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_write_block
+SEXP cpp_write_block(SEXP settings, std::string path, Rcpp::RawVector floats, std::vector<std::size_t> rows, std::vector<std::size_t> columns);
+RcppExport SEXP _warpbio_cpp_write_block(SEXP settingsSEXP, SEXP pathSEXP, SEXP floatsSEXP, SEXP rowsSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< Rcpp::RawVector >::type floats(floatsSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::size_t> >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::size_t> >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_write_block(settings, path, floats, rows, columns));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -473,6 +533,19 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< double >::type first(firstSEXP);
     Rcpp::traits::input_parameter< double >::type count(countSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_set_values(settings, columns, first, count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pk_backend
+SEXP cpp_pk_backend(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan);
+RcppExport SEXP _warpbio_cpp_pk_backend(SEXP settingsSEXP, SEXP partsSEXP, SEXP recordsSEXP, SEXP planSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type parts(partsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type records(recordsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type plan(planSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_backend(settings, parts, records, plan));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -695,20 +768,27 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_wf_simulate
-SEXP cpp_wf_simulate(SEXP settings, Rcpp::List model, bool from_equilibrium, SEXP counts, SEXP effects, std::vector<int> sample_at, double seed, int leg);
-RcppExport SEXP _warpbio_cpp_wf_simulate(SEXP settingsSEXP, SEXP modelSEXP, SEXP from_equilibriumSEXP, SEXP countsSEXP, SEXP effectsSEXP, SEXP sample_atSEXP, SEXP seedSEXP, SEXP legSEXP) {
+// cpp_wf_plan
+SEXP cpp_wf_plan(SEXP settings, Rcpp::List model, Rcpp::List wanted);
+RcppExport SEXP _warpbio_cpp_wf_plan(SEXP settingsSEXP, SEXP modelSEXP, SEXP wantedSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
-    Rcpp::traits::input_parameter< bool >::type from_equilibrium(from_equilibriumSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type counts(countsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type effects(effectsSEXP);
-    Rcpp::traits::input_parameter< std::vector<int> >::type sample_at(sample_atSEXP);
-    Rcpp::traits::input_parameter< double >::type seed(seedSEXP);
-    Rcpp::traits::input_parameter< int >::type leg(legSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_wf_simulate(settings, model, from_equilibrium, counts, effects, sample_at, seed, leg));
+    Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_plan(settings, model, wanted));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_wf_simulate
+SEXP cpp_wf_simulate(SEXP settings, Rcpp::List model, Rcpp::List wanted);
+RcppExport SEXP _warpbio_cpp_wf_simulate(SEXP settingsSEXP, SEXP modelSEXP, SEXP wantedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type wanted(wantedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_simulate(settings, model, wanted));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -779,6 +859,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_hardy_weinberg", (DL_FUNC) &_warpbio_cpp_hardy_weinberg, 4},
     {"_warpbio_cpp_compare_animals", (DL_FUNC) &_warpbio_cpp_compare_animals, 4},
     {"_warpbio_cpp_find_duplicates", (DL_FUNC) &_warpbio_cpp_find_duplicates, 4},
+    {"_warpbio_cpp_checksum", (DL_FUNC) &_warpbio_cpp_checksum, 3},
+    {"_warpbio_cpp_fingerprint", (DL_FUNC) &_warpbio_cpp_fingerprint, 2},
     {"_warpbio_cpp_read_panel", (DL_FUNC) &_warpbio_cpp_read_panel, 7},
     {"_warpbio_cpp_read_ped", (DL_FUNC) &_warpbio_cpp_read_ped, 3},
     {"_warpbio_cpp_read_bed", (DL_FUNC) &_warpbio_cpp_read_bed, 4},
@@ -788,11 +870,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_count_alleles", (DL_FUNC) &_warpbio_cpp_count_alleles, 2},
     {"_warpbio_cpp_sum_by_animal", (DL_FUNC) &_warpbio_cpp_sum_by_animal, 3},
     {"_warpbio_cpp_sum_by_snp", (DL_FUNC) &_warpbio_cpp_sum_by_snp, 4},
+    {"_warpbio_cpp_product_route", (DL_FUNC) &_warpbio_cpp_product_route, 3},
     {"_warpbio_cpp_multiply", (DL_FUNC) &_warpbio_cpp_multiply, 4},
     {"_warpbio_cpp_invert", (DL_FUNC) &_warpbio_cpp_invert, 4},
     {"_warpbio_cpp_survey", (DL_FUNC) &_warpbio_cpp_survey, 3},
     {"_warpbio_cpp_find_twins", (DL_FUNC) &_warpbio_cpp_find_twins, 3},
     {"_warpbio_cpp_write_matrix", (DL_FUNC) &_warpbio_cpp_write_matrix, 5},
+    {"_warpbio_cpp_pack_block", (DL_FUNC) &_warpbio_cpp_pack_block, 2},
+    {"_warpbio_cpp_write_block", (DL_FUNC) &_warpbio_cpp_write_block, 5},
     {"_warpbio_cpp_write_sparse", (DL_FUNC) &_warpbio_cpp_write_sparse, 5},
     {"_warpbio_cpp_holds_triplets", (DL_FUNC) &_warpbio_cpp_holds_triplets, 2},
     {"_warpbio_cpp_read_matrix", (DL_FUNC) &_warpbio_cpp_read_matrix, 4},
@@ -806,6 +891,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_ode_linearise", (DL_FUNC) &_warpbio_cpp_ode_linearise, 3},
     {"_warpbio_cpp_sobol_directions", (DL_FUNC) &_warpbio_cpp_sobol_directions, 1},
     {"_warpbio_cpp_set_values", (DL_FUNC) &_warpbio_cpp_set_values, 4},
+    {"_warpbio_cpp_pk_backend", (DL_FUNC) &_warpbio_cpp_pk_backend, 4},
     {"_warpbio_cpp_pk_open", (DL_FUNC) &_warpbio_cpp_pk_open, 5},
     {"_warpbio_cpp_pk_close", (DL_FUNC) &_warpbio_cpp_pk_close, 1},
     {"_warpbio_cpp_pk_solve", (DL_FUNC) &_warpbio_cpp_pk_solve, 6},
@@ -825,7 +911,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
     {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
     {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 1},
-    {"_warpbio_cpp_wf_simulate", (DL_FUNC) &_warpbio_cpp_wf_simulate, 8},
+    {"_warpbio_cpp_wf_plan", (DL_FUNC) &_warpbio_cpp_wf_plan, 3},
+    {"_warpbio_cpp_wf_simulate", (DL_FUNC) &_warpbio_cpp_wf_simulate, 3},
     {"_warpbio_cpp_wf_sample", (DL_FUNC) &_warpbio_cpp_wf_sample, 7},
     {"_warpbio_cpp_wf_expected", (DL_FUNC) &_warpbio_cpp_wf_expected, 5},
     {"_warpbio_cpp_wf_poisson", (DL_FUNC) &_warpbio_cpp_wf_poisson, 3},

@@ -80,21 +80,34 @@ void read_records(const List& stored, pk::Study& study) {
 
 pk::Engine& engine_of(SEXP pointer) { return *EnginePointer(pointer).checked_get(); }
 
+pk::Study read_study(const List& parts, const List& records, const List& plan) {
+  pk::Study study{read_program(parts), {}, {}, {}, {}, as<std::vector<double>>(plan["covariates"])};
+  read_records(records, study);
+  study.control.rtol = plan["rtol"];
+  study.control.atol = plan["atol"];
+  study.control.max_steps = kMostSteps;
+  if (study.program.system.sizes.timed) {
+    study.control.max_step = as<double>(plan["span"]) / kLeastTimedSteps;
+  }
+  return study;
+}
+
 }  // namespace
+
+// Where cpp_pk_open() would put its engine.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_pk_backend(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan) {
+  return bind::with_context(settings, [&](const Context& context) {
+    const pk::Study study = read_study(parts, records, plan);
+    return Rf_mkString(backend_name(choose_backend(context, study, plan["samples"])));
+  });
+}
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan,
                  Rcpp::List toolchain) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    pk::Study study{
-        read_program(parts), {}, {}, {}, {}, as<std::vector<double>>(plan["covariates"])};
-    read_records(records, study);
-    study.control.rtol = plan["rtol"];
-    study.control.atol = plan["atol"];
-    study.control.max_steps = kMostSteps;
-    if (study.program.system.sizes.timed) {
-      study.control.max_step = as<double>(plan["span"]) / kLeastTimedSteps;
-    }
+    pk::Study study = read_study(parts, records, plan);
     const Backend backend = choose_backend(context, study, plan["samples"]);
     const model::Toolchain tools = bind::read_toolchain(toolchain);
     std::unique_ptr<pk::Engine> engine;

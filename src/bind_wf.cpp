@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "bind.h"
 #include "core/error.h"
@@ -89,29 +90,54 @@ List cohort_table(const std::vector<wf::Cohort>& cohorts) {
                       Named("population") = population);
 }
 
+// From simulation_request() in R. A shard's has a `range` of mutations.
+wf::Request read_request(const wf::Model& model, const List& stored) {
+  wf::Request request{stored["from_equilibrium"],
+                      {},
+                      Rcpp::as<std::vector<int>>(stored["sample_at"]),
+                      static_cast<u64>(Rf_asReal(stored["seed"])),
+                      static_cast<u32>(Rf_asInteger(stored["leg"]))};
+  const SEXP counts = stored["counts"], effects = stored["s"];
+  if (counts != R_NilValue) {
+    const std::size_t rows = request.carried.mutations = Rf_nrows(counts);
+    request.carried.counts = values_of<int>(counts, 1.0 * rows * model.populations, "simulation");
+    if (effects != R_NilValue)
+      request.carried.effects = values_of<double>(effects, rows, "simulation");
+  }
+  if (stored.containsElementNamed("range")) {
+    const double* range = values_of<double>(stored["range"], 2, "checkpoint");
+    request.begin = static_cast<u64>(range[0]);
+    if (std::isfinite(range[1])) request.end = static_cast<u64>(range[1]);
+  }
+  return request;
+}
+
 }  // namespace
 
-// `counts` and `effects` are those of carried mutations, or NULL.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_wf_simulate(SEXP settings, Rcpp::List model, bool from_equilibrium, SEXP counts,
-                     SEXP effects, std::vector<int> sample_at, double seed, int leg) {
+SEXP cpp_wf_plan(SEXP settings, Rcpp::List model, Rcpp::List wanted) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     const wf::Model compiled = read_model(context, model);
-    wf::Request request{from_equilibrium, {}, sample_at, static_cast<u64>(seed), u32(leg)};
-    if (counts != R_NilValue) {
-      const std::size_t rows = request.carried.mutations = Rf_nrows(counts);
-      request.carried.counts =
-          values_of<int>(counts, 1.0 * rows * compiled.populations, "simulation");
-      if (effects != R_NilValue)
-        request.carried.effects = values_of<double>(effects, rows, "simulation");
-    }
+    const wf::Outline outline = wf::outline(context, compiled, read_request(compiled, wanted));
+    return List::create(
+        Named("backend") = backend_name(outline.backend), Named("steps") = outline.steps,
+        Named("bytes") = outline.bytes,
+        Named("cuts") = std::vector<double>(outline.cuts.begin(), outline.cuts.end()));
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_wf_simulate(SEXP settings, Rcpp::List model, Rcpp::List wanted) {
+  return bind::with_context(settings, [&](const Context& context) -> SEXP {
+    const wf::Model compiled = read_model(context, model);
+    wf::Request request = read_request(compiled, wanted);
+    const std::size_t samples = request.sample_at.size();
     Rcpp::RObject ids, table, drawn;
     const auto allocate = [&](std::size_t rows) {
       const std::string what = concat("Keeping ", rows, " mutations");
       const bool has_effects = !compiled.knots.empty();
-      table = bind::allocate_matrix(context, INTSXP, rows, compiled.populations * sample_at.size(),
-                                    what);
-      table.attr("dim") = Rcpp::IntegerVector::create(rows, compiled.populations, sample_at.size());
+      table = bind::allocate_matrix(context, INTSXP, rows, compiled.populations * samples, what);
+      table.attr("dim") = Rcpp::IntegerVector::create(rows, compiled.populations, samples);
       ids = bind::allocate(context, REALSXP, rows, what);
       if (has_effects) drawn = bind::allocate(context, REALSXP, rows, what);
       return wf::Table{rows, REAL(ids), INTEGER(table), has_effects ? REAL(drawn) : nullptr};

@@ -119,15 +119,16 @@ void select_calls(const Context& context, const Genotypes& genotypes,
                   const std::vector<std::size_t>& animals, const std::vector<std::size_t>& snps,
                   std::uint8_t* out) {
   const std::size_t bytes = packed_bytes(animals.size());
-  // Whole bytes of animals that keep their place are copied.
+  // Whole bytes of animals that stay side by side are copied.
+  const std::size_t start = animals.empty() ? 0 : animals[0] / 4 * 4;
   std::size_t kept = 0;
-  while (kept < animals.size() && animals[kept] == kept) ++kept;
+  while (kept < animals.size() && animals[kept] == start + kept) ++kept;
   kept = kept / 4 * 4;
   parallel_ranges(context, snps.size(), snp_grain(animals.size()), [&](auto begin, auto end, int) {
     for (std::size_t k = begin; k < end; ++k) {
       const std::uint8_t* from = genotypes.line(snps[k]);
       std::uint8_t* to = out + k * bytes;
-      std::copy_n(from, kept / 4, to);
+      std::copy_n(from + start / 4, kept / 4, to);
       for (std::size_t i = kept; i < animals.size(); i += 4) {
         unsigned byte = 0;
         for (std::size_t j = i; j < std::min(i + 4, animals.size()); ++j) {

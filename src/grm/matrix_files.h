@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "grm/matrix.h"
+#include "grm/tiles.h"
 
 namespace warpbio::grm {
 
@@ -12,6 +12,12 @@ namespace warpbio::grm {
 // double exactly. A view of stride 0 repeats one column.
 void write_matrix(const Context& context, const std::string& path, const std::string& format,
                   ConstMatrix matrix, const std::vector<std::string>& ids);
+
+// A .grm.bin file from blocks in any order: each is packed into floats, row by row, and what of it
+// lies in the lower triangle is written in its place in a file that exists.
+void pack_block(const Context& context, ConstMatrix block, float* floats);
+void write_block(const Context& context, const std::string& path, const float* floats, Range rows,
+                 Range columns);
 
 // Triplets of a matrix in compressed rows, counted from 0.
 void write_sparse(const Context& context, const std::string& path, std::size_t rows,

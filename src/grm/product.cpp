@@ -29,8 +29,12 @@ Cost estimate(const Context& context, const Product& product) {
 
 }  // namespace
 
+Backend choose_backend(const Context& context, const Product& product) {
+  return choose_backend(context, estimate(context, product));
+}
+
 Route multiply(const Context& context, const Product& product, Matrix result) {
-  const Backend backend = choose_backend(context, estimate(context, product));
+  const Backend backend = choose_backend(context, product);
   if constexpr (build::kCuda) {
     if (backend == Backend::cuda) return {backend, multiply_cuda(context, product, result)};
   }

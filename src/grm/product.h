@@ -26,7 +26,7 @@ struct Product {
   Coding coding;
   double scale;
   double missing_share;  // of all calls; it must be above 0 if any is missing
-  // If given, each element is divided by this product's, or is 0 where that is 0. Symmetric only.
+  // If given, each element is divided by this product's, or is 0 where that is 0.
   std::optional<Coding> divisor;
 };
 
@@ -35,7 +35,12 @@ struct Route {
   const char* kernel;
 };
 
+Backend choose_backend(const Context& context, const Product& product);
 Route multiply(const Context& context, const Product& product, Matrix result);
+
+// Blocks of a symmetric product that start at multiples of this many animals, and are computed on
+// the CPU as products of their own, have the same bits as the whole.
+std::size_t cpu_alignment(const Product& product);
 
 // The back ends. Each returns a few words on the kernel that it used.
 const char* multiply_reference(const Context& context, const Product& product, Matrix result);

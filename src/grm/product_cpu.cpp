@@ -13,6 +13,11 @@ namespace {
 constexpr std::size_t kBlockWords = 128;
 constexpr std::size_t kTileRows = 512, kTileColumns = 128;
 
+// Square, so that a block of the result is cut into the same calls of the BLAS as the whole.
+constexpr std::size_t kDenseSide = 576;
+
+bool is_ternary(const Plan& plan) { return plan.integer && plan.equal_weights; }
+
 // Calls store(animal, word index, word) for a block of SNPs, padded with zeros to `words` words and
 // with anything to a multiple of 32 animals.
 template <class Store>
@@ -96,9 +101,11 @@ void add_dense_product(const Context& context, const Plan& plan, const Product& 
                        Matrix result) {
   const std::size_t animals = result.rows + (product.symmetric ? 0 : result.columns);
   const std::size_t stride = round_up(animals, 16) + 8;  // never a power of two
-  const std::size_t block = std::clamp<std::size_t>((1 << 26) / stride, 64, 768);
+  // Only a long, thin product takes fewer SNPs at a time, lest its scores outgrow it.
+  const std::size_t room = std::max<std::size_t>(1 << 26, result.rows * result.columns / 8);
+  const std::size_t block = std::clamp<std::size_t>(room / stride, 64, 768);
   const HostBuffer<double> scores(stride * block);
-  const std::vector<Tile> tiles = cover(result, product.symmetric, 1152, 576);
+  const std::vector<Tile> tiles = cover(result, product.symmetric, kDenseSide, kDenseSide);
   context.monitor->begin("Multiplying genotypes", plan.snps.size());
   for (std::size_t first = 0; first < plan.snps.size(); first += block) {
     const std::size_t count = std::min(block, plan.snps.size() - first);
@@ -122,7 +129,7 @@ void add_dense_product(const Context& context, const Plan& plan, const Product& 
 const char* write_product(const Context& context, const Product& product, const Coding& coding,
                           double scale, Matrix result) {
   const Plan plan(product, coding);
-  const bool ternary = plan.integer && plan.equal_weights;
+  const bool ternary = is_ternary(plan);
   for_each_column(context, result, product.symmetric, [&](std::size_t column, std::size_t first) {
     std::fill_n(&result(first, column), result.rows - first, 0.0);
   });
@@ -145,9 +152,21 @@ const char* write_product(const Context& context, const Product& product, const 
   return ternary ? "integer popcount" : "double BLAS";
 }
 
+void divide_rectangle(const Context& context, const Product& product, Matrix result) {
+  require_host_memory(context, 8.0 * result.rows * result.columns, "Counting the shared SNPs");
+  const HostBuffer<double> space(result.rows * result.columns);
+  const Matrix divisor{space.data(), result.rows, result.columns, result.rows};
+  write_product(context, product, *product.divisor, 1, divisor);
+  for_each_column(context, result, false, [&](std::size_t j, std::size_t) {
+    for (std::size_t i = 0; i < result.rows; ++i) {
+      result(i, j) = divisor(i, j) == 0 ? 0 : result(i, j) / divisor(i, j);
+    }
+  });
+}
+
 // The divisor is built in the lower triangle while the upper holds the numerator, so that no second
 // matrix is needed.
-void divide(const Context& context, const Product& product, Matrix result) {
+void divide_symmetric(const Context& context, const Product& product, Matrix result) {
   std::vector<double> diagonal(result.rows);
   for (std::size_t i = 0; i < result.rows; ++i) diagonal[i] = result(i, i);
   write_product(context, product, *product.divisor, 1, result);
@@ -164,10 +183,15 @@ void divide(const Context& context, const Product& product, Matrix result) {
 
 }  // namespace
 
+std::size_t cpu_alignment(const Product& product) {
+  return is_ternary(Plan(product, product.coding)) ? 4 : kDenseSide;
+}
+
 const char* multiply_cpu(const Context& context, const Product& product, Matrix result) {
   const char* kernel = write_product(context, product, product.coding, product.scale, result);
   if (product.symmetric) mirror_lower(context, result);
-  if (product.divisor) divide(context, product, result);
+  if (product.divisor)
+    (product.symmetric ? divide_symmetric : divide_rectangle)(context, product, result);
   return kernel;
 }
 

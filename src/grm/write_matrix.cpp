@@ -53,13 +53,14 @@ void append_row(std::string& text, const std::string& format, ConstMatrix matrix
   }
 }
 
+void check(const std::ostream& file) {
+  if (!file) fail("file", "The matrix could not be written: ", std::strerror(errno), ".");
+}
+
 // Rows are formatted in parallel, a batch at a time.
 void write_rows(const Context& context, const std::string& path, const std::string& header,
                 std::size_t n, const std::function<void(std::string&, std::size_t)>& append) {
   std::ofstream file(path, std::ios::binary);
-  const auto check = [&] {
-    if (!file) fail("file", "The matrix could not be written: ", std::strerror(errno), ".");
-  };
   file << header;
   std::vector<std::string> rows(64);
   context.monitor->begin("Writing the matrix", n);
@@ -70,11 +71,11 @@ void write_rows(const Context& context, const std::string& path, const std::stri
       append(rows[i], first + i);
     });
     for (std::size_t i = 0; i < count; ++i) file << rows[i];
-    check();
+    check(file);
     context.monitor->advance(count);
   }
   file.close();
-  check();
+  check(file);
 }
 
 }  // namespace
@@ -85,6 +86,31 @@ void write_matrix(const Context& context, const std::string& path, const std::st
   for (const std::string& id : ids) header += ',' + csv_field(id);
   write_rows(context, path, format == "csv" ? header + '\n' : "", matrix.rows,
              [&](std::string& text, std::size_t i) { append_row(text, format, matrix, i, ids); });
+}
+
+void pack_block(const Context& context, ConstMatrix block, float* floats) {
+  // Eight rows share a cache line of each column.
+  parallel_ranges(context, block.rows, 8, [&](std::size_t begin, std::size_t end, int) {
+    for (std::size_t j = 0; j < block.columns; ++j) {
+      for (std::size_t i = begin; i < end; ++i) {
+        floats[i * block.columns + j] = static_cast<float>(block(i, j));
+      }
+    }
+  });
+}
+
+void write_block(const Context& context, const std::string& path, const float* floats, Range rows,
+                 Range columns) {
+  std::fstream file(path, std::ios::binary | std::ios::in | std::ios::out);
+  for (std::size_t i = rows.begin; i < rows.end; ++i, floats += columns.size()) {
+    file.seekp(sizeof(float) * (i * (i + 1) / 2 + columns.begin));
+    file.write(reinterpret_cast<const char*>(floats),
+               sizeof(float) * (std::min(columns.end, i + 1) - columns.begin));
+    check(file);
+    context.monitor->poll();
+  }
+  file.close();
+  check(file);
 }
 
 void write_sparse(const Context& context, const std::string& path, std::size_t rows,

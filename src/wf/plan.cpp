@@ -48,7 +48,8 @@ Plan::Plan(const Context& context, const Model& model, Request wanted)
     });
   }
   forecast();
-  check_memory(context);
+  // A shard needs no room for the whole, which was checked where the shards were cut.
+  if (request.end == kAllMutations) check_memory(context);
 }
 
 // A rare allele is a branching process, whose chance of reaching the next sample follows backwards
@@ -103,8 +104,7 @@ void Plan::check_memory(const Context& context) const {
       concat("Keeping about ", rounded(total), " mutations (most of all from population ",
              worst_population + 1, " in generation ", worst_generation, ")");
   // Twice: the pieces exist until the whole has been put together.
-  const double row = (model.knots.empty() ? 8 : 16) + 4.0 * sample_sizes.size();
-  require_host_memory(context, 2 * total * row, what);
+  require_host_memory(context, 2 * total * row_bytes(), what);
   if (total > 0.99 * INT_MAX) fail("memory", what, " needs more rows than an R array can have.");
   for (int t = 1; t <= model.generations; ++t) {
     for (int p = 0; p < model.populations; ++p) {

@@ -25,13 +25,15 @@ struct Carried {
   const double* effects = nullptr;  // null if they are to be drawn
 };
 
+inline constexpr u64 kAllMutations = ~u64{0};
+
 struct Request {
   bool from_equilibrium;
   Carried carried;
   std::vector<i32> sample_at;  // rising, and ending with the last generation
   u64 seed;
   u32 leg;  // how many simulations came before, so that each has its own random numbers
-  u64 begin = 0, end = ~u64{0};  // a shard follows only these mutations
+  u64 begin = 0, end = kAllMutations;  // a shard follows only these mutations
 };
 
 struct Range {
@@ -59,6 +61,7 @@ class Plan {
   // Those that are to be followed. No range goes past end().
   u64 begin() const { return std::min(request.begin, mutations()); }
   u64 end() const { return std::min(request.end, mutations()); }
+  double row_bytes() const { return (model.knots.empty() ? 8 : 16) + 4.0 * sample_sizes.size(); }
   std::size_t cohort_of(u64 mutation) const;
   Tag tag_of(u64 mutation) const;
   Range range_from(u64 begin, const Budget& budget) const;

@@ -1,5 +1,7 @@
 #include "wf/simulate.h"
 
+#include <cmath>
+
 #include "core/dispatch.h"
 #include "core/error.h"
 #include "core/memory.h"
@@ -19,7 +21,28 @@ Fixations simulate_fast(const Context& context, [[maybe_unused]] Backend backend
   return simulate_cpu(context, plan, allocate);
 }
 
+Backend draw_and_choose(const Context& context, Plan& plan) {
+  plan.draw(context, [](double mean, u32 bits) { return draw_poisson(mean, bits); });
+  // A GPU thread takes some 0.4 microseconds for a draw, however few mutations there are.
+  const double latency = 4e-7 * plan.model.generations * plan.model.populations;
+  return choose_backend(context, {plan.steps * kCpuStep / context.threads,
+                                  kCudaCall + latency + plan.steps * kCudaStep});
+}
+
 }  // namespace
+
+Outline outline(const Context& context, const Model& model, Request request) {
+  constexpr double kRanges = 1 << 14;
+  Plan plan(context, model, std::move(request));
+  Outline result{draw_and_choose(context, plan), plan.steps, 0, {0}};
+  do {
+    const Range range =
+        plan.range_from(result.cuts.back(), {HUGE_VAL, plan.steps / kRanges, HUGE_VAL});
+    result.cuts.push_back(range.end);
+    result.bytes += range.survivors * plan.row_bytes();
+  } while (result.cuts.back() < plan.mutations());
+  return result;
+}
 
 Outcome simulate(const Context& context, const Model& model, Request request,
                  const Allocate& allocate) {
@@ -30,11 +53,7 @@ Outcome simulate(const Context& context, const Model& model, Request request,
   if (context.backend == Backend::reference) {
     outcome.fixations = simulate_reference(context, plan, keep);
   } else {
-    plan.draw(context, [](double mean, u32 bits) { return draw_poisson(mean, bits); });
-    // A GPU thread takes some 0.4 microseconds for a draw, however few mutations there are.
-    const double latency = 4e-7 * model.generations * model.populations;
-    outcome.backend = choose_backend(context, {plan.steps * kCpuStep / context.threads,
-                                               kCudaCall + latency + plan.steps * kCudaStep});
+    outcome.backend = draw_and_choose(context, plan);
     outcome.fixations = simulate_fast(context, outcome.backend, plan, keep);
   }
   if (table.effects != nullptr) {

@@ -31,6 +31,15 @@ struct Outcome {
 Outcome simulate(const Context& context, const Model& model, Request request,
                  const Allocate& allocate);
 
+// What simulate() would do, so that it can be cut into shards. Not for the reference back end.
+struct Outline {
+  Backend backend;
+  double steps = 0, bytes = 0;  // forecasts of the binomial draws and of the result
+  std::vector<u64> cuts;        // the ends of many ranges of about equal work, from 0
+};
+
+Outline outline(const Context& context, const Model& model, Request request);
+
 // Binomial draws from given random words, by the code that a back end's drift uses.
 void draw_binomials(const Context& context, int size, const std::vector<double>& means,
                     const std::vector<u32>& bits, i32* draws);
