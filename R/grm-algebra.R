@@ -44,7 +44,7 @@ as_ids <- function(x) {
   if (is.object(x) || !is.double(x)) {
     return(as.character(x))
   }
-  replace(sprintf(ifelse(x == trunc(x), "%.0f", "%.15g"), x), is.na(x), NA)
+  replace(sprintf(ifelse(x == trunc(x), "%.0f", "%.15g"), x + 0), is.na(x), NA) # -0 + 0 is 0
 }
 
 # The positions of `ids` among `known`, or an error that names those not found.

@@ -1,7 +1,9 @@
 # Runs tests/testthat and validation against the installed package, from the repository root, and
-# ends with the counts of tests. An argument selects test files by name.
+# ends with the counts of tests. An argument selects test files by name, and a second one a folder.
 Sys.setenv(NOT_CRAN = "true", TESTTHAT_EDITION = "3")
-pattern <- c(commandArgs(TRUE), "")[1]
+arguments <- commandArgs(TRUE)
+pattern <- c(arguments, "")[1]
+folders <- if (length(arguments) > 1) arguments[-1] else c("tests/testthat", "validation")
 
 run_folder <- function(folder) {
   files <- sub("^test-(.*)[.]R$", "\\1", list.files(folder, "^test-.*[.]R$"))
@@ -16,7 +18,7 @@ run_folder <- function(folder) {
   as.data.frame(results)[c("file", "test", "failed", "error", "warning", "skipped", "real")]
 }
 
-results <- do.call(rbind, lapply(c("tests/testthat", "validation"), run_folder))
+results <- do.call(rbind, lapply(folders, run_folder))
 if (is.null(results)) stop("no test file matches ", pattern)
 seconds <- sort(tapply(results$real, results$file, sum), decreasing = TRUE)
 cat("Slowest files:", toString(head(sprintf("%s %.0f s", names(seconds), seconds), 5)), "\n")

@@ -23,6 +23,7 @@ Backend choose_backend(const Context& context, Cost cost) {
   if (cost.cuda + start >= cost.cpu || !cuda::status().usable) return Backend::cpu;
   try {
     cuda::activate(context.device);
+    if (cuda::nearly_full()) return Backend::cpu;
   } catch (const Error&) {
     return Backend::cpu;  // the card is there, but full or reserved by another process
   }

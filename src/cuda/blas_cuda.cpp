@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "cuda/blas.h"
+#include "cuda/status.h"
 #include "cuda/toolkit.h"
 
 namespace warpbio::cuda {
@@ -27,15 +28,21 @@ const SharedLibrary& cusolver() {
   return library;
 }
 
+// A library that finds no room for its kernels may report any status.
 void check_status(cublasStatus_t status, const char* call) {
-  if (status == CUBLAS_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation, "starting cuBLAS");
   if (status == CUBLAS_STATUS_SUCCESS) return;
+  if (status == CUBLAS_STATUS_ALLOC_FAILED || nearly_full()) {
+    check(cudaErrorMemoryAllocation, "running cuBLAS");
+  }
   fail("cuda", call, " failed: ", WARPBIO_IMPORT(cublas(), cublasGetStatusString)(status), ".");
 }
 
 void check_status(cusolverStatus_t status, const char* call) {
-  if (status == CUSOLVER_STATUS_ALLOC_FAILED) check(cudaErrorMemoryAllocation, "starting cuSOLVER");
-  if (status != CUSOLVER_STATUS_SUCCESS) fail("cuda", call, " failed with status ", status, ".");
+  if (status == CUSOLVER_STATUS_SUCCESS) return;
+  if (status == CUSOLVER_STATUS_ALLOC_FAILED || nearly_full()) {
+    check(cudaErrorMemoryAllocation, "running cuSOLVER");
+  }
+  fail("cuda", call, " failed with status ", status, ".");
 }
 
 #define WARPBIO_CALL(library, name, ...)                           \
@@ -63,14 +70,22 @@ cublasOperation_t operation(const Operand& x) { return x.transposed ? CUBLAS_OP_
 Blas::Blas(const Context& context, cudaStream_t stream, int lane)
     : device_(context.device), lane_(lane), stream_(stream) {
   cublasHandle_t& handle = handles(device_, lane).blas;
-  if (handle == nullptr) WARPBIO_CALL(cublas, cublasCreate, &handle);
+  if (handle == nullptr) {
+    cublasHandle_t made = nullptr;  // a failure may leave it dangling
+    WARPBIO_CALL(cublas, cublasCreate, &made);
+    handle = made;
+  }
   WARPBIO_CALL(cublas, cublasSetStream, handle, stream);
   blas_ = handle;
 }
 
 cusolverDnContext* Blas::solver() const {
   cusolverDnHandle_t& handle = handles(device_, lane_).solver;
-  if (handle == nullptr) WARPBIO_CALL(cusolver, cusolverDnCreate, &handle);
+  if (handle == nullptr) {
+    cusolverDnHandle_t made = nullptr;
+    WARPBIO_CALL(cusolver, cusolverDnCreate, &made);
+    handle = made;
+  }
   WARPBIO_CALL(cusolver, cusolverDnSetStream, handle, stream_);
   return handle;
 }

@@ -19,9 +19,26 @@ std::atomic<std::size_t> peak_bytes{0};
 
 MemoryUse take_memory_use() { return {live_bytes, peak_bytes.exchange(live_bytes)}; }
 
-std::size_t memory_budget(const Context& context) {
+std::size_t free_memory() {
   std::size_t free = 0, total = 0;
   check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  return free;
+}
+
+void occupy_all_but(double spare) {
+  static std::vector<void*> held;
+  for (; !held.empty(); held.pop_back()) cudaFree(held.back());
+  for (std::size_t piece = std::size_t{1} << 40; piece >= std::size_t{1} << 20; piece /= 2) {
+    void* data = nullptr;
+    while (free_memory() >= spare + piece && cudaMalloc(&data, piece) == cudaSuccess) {
+      held.push_back(data);
+    }
+    cudaGetLastError();
+  }
+}
+
+std::size_t memory_budget(const Context& context) {
+  const std::size_t free = free_memory();
   const std::size_t on_card = free - std::min(free / 2, kLibraryReserve);
   if (context.gpu_memory == 0) return on_card;
   return std::min(on_card, context.gpu_memory - std::min(context.gpu_memory, live_bytes.load()));

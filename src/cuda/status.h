@@ -41,6 +41,15 @@ struct MemoryUse {
 };
 MemoryUse take_memory_use();
 
+// Bytes that no process holds on the current card.
+std::size_t free_memory();
+
+// Whether the current card has too little left for the libraries' kernels and work space.
+inline bool nearly_full() { return free_memory() < std::size_t{256} << 20; }
+
+// For tests of a full card: holds all of its free memory but `spare` bytes, until the next call.
+void occupy_all_but(double spare);
+
 [[noreturn]] inline void fail_unusable(const Status& status) {
   fail("backend", "No GPU can be used: ", status.reason, ". ", status.remedy);
 }

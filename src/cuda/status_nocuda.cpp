@@ -21,4 +21,8 @@ void activate(int) { fail_unusable(status()); }
 
 MemoryUse take_memory_use() { return {0, 0}; }
 
+std::size_t free_memory() { return 0; }
+
+void occupy_all_but(double) {}
+
 }  // namespace warpbio::cuda

@@ -1,0 +1,177 @@
+# One job for each kind of long call, shared by the tests of robustness and bench/robustness.R.
+#
+# `prepare(size)` makes the inputs and returns a function of the back end that gives some numbers.
+# Its work grows as `size^power`. The sizes are `tiny`, which takes a few milliseconds, and for each
+# back end one that takes a few tenths of a second.
+robust_job <- function(tiny, cpu, cuda, prepare, power = 1) {
+  list(tiny = tiny, cpu = cpu, cuda = cuda, prepare = prepare, power = power)
+}
+
+grm_job <- function(method) {
+  function(calls) {
+    animals <- if (calls < 1e6) 67 else if (calls < 1e9) 1501 else 12007
+    pool <- as_genotypes(random_counts(animals, 101, missing = 0.05))
+    x <- pool[, rep_len(1:101, calls / animals)]
+    function(backend) grm(x, method, backend = backend)[, 1]
+  }
+}
+
+# Positive definite, with `cells` cells or just more.
+banded_matrix <- function(cells) {
+  n <- ceiling(sqrt(cells))
+  G <- matrix(0.1, n, n, dimnames = rep(list(paste0("a", seq_len(n))), 2))
+  G[seq(1, length(G), n + 1)] <- 1 + seq_len(n) %% 7
+  G
+}
+
+# Twenty generations, each with up to 300 parents from the one before.
+layered_pedigree <- function(animals) {
+  withr::local_seed(1)
+  width <- ceiling(animals / 20)
+  layer <- rep(0:19, each = width)
+  parent <- function() {
+    as.integer(pmax((layer - 1) * width + sample(min(width, 300), length(layer), TRUE), 0))
+  }
+  data.frame(id = seq_along(layer), sire = parent(), dam = parent())
+}
+
+repeated_study <- function(subjects) {
+  data <- theophylline_data()
+  rows <- split(seq_len(nrow(data)), data$ID)[rep_len(1:12, subjects)]
+  replace(data[unlist(rows), ], "ID", rep(seq_len(subjects), lengths(rows)))
+}
+
+robust_jobs <- list(
+  grm = robust_job(3e4, 1.5e7, 1e9, grm_job("vanraden")),
+  grm_weighted = robust_job(3e4, 1e7, 1e9, grm_job("standardized")),
+  inverse = robust_job(4e3, 4e6, 8e7, power = 1.5, function(cells) {
+    G <- banded_matrix(cells)
+    function(backend) grm_inverse(G, backend = backend)[, 1]
+  }),
+  gblup = robust_job(1e3, 1e6, 1.5e7, power = 1.5, function(cells) {
+    G <- banded_matrix(cells)
+    records <- data.frame(id = rownames(G), y = sin(seq_len(nrow(G))) * sqrt(diag(G) + 2))
+    function(backend) gblup(y ~ 1, records, G, backend = backend)$breeding_values$value
+  }),
+  pedigree = robust_job(100, 4e4, NA, function(animals) {
+    ped <- layered_pedigree(animals)
+    function(backend) pedigree_inbreeding(ped)
+  }),
+  beta = robust_job(300, 5e5, 3e7, function(values) {
+    p <- rep_len(1:1008 / 1009, values)
+    function(backend) beta_quantile(p, 1:101 * 9.5, 1:7 * 30.5, backend = backend)[1:300]
+  }),
+  wf = robust_job(1e3, 5e6, 5e8, function(mutations) {
+    generations <- if (mutations < 1e5) 20 else 1000
+    model <- wf_model(2000, 1e-8, mutations / generations / 4e-5, generations, s = -1e-3)
+    function(backend) {
+      as.vector(wf_sfs(wf_simulate(model, "empty", seed = 1, backend = backend), 4))
+    }
+  }),
+  wf_exact = robust_job(5, 1000, NA, function(generations) {
+    size <- if (generations < 100) 20 else 500
+    model <- wf_model(function(t) size + t %% 7, 1e-8, 1e8, generations, s = -0.01)
+    function(backend) as.vector(wf_expected_sfs(model, 4))
+  }),
+  ode = robust_job(70, 5e4, 1e7, function(sets) {
+    model <- robertson_model()
+    grid <- parameter_grid(k3 = c(1e3, 1e4), n = sets)
+    function(backend) {
+      ode_sweep(model, grid, 1e5, summary = "final", backend = backend)$values[, , 1:70]
+    }
+  }),
+  sbml = robust_job(70, 2e4, 4e6, function(sets) {
+    model <- read_sbml(clock_path())
+    grid <- parameter_grid(decay = c(0.1, 0.2), n = sets)
+    function(backend) {
+      ode_sweep(model, grid, 200, summary = "final", backend = backend)$values[, , 1:70]
+    }
+  }),
+  pk = robust_job(2, 100, 2000, function(subjects) {
+    model <- theophylline_model()
+    data <- repeated_study(subjects)
+    samples <- if (subjects < 10) 64 else if (subjects < 2000) 2048 else 16384
+    function(backend) pk_objective(model, data, samples, seed = 1, backend = backend)$subjects$m2ll
+  })
+)
+
+robust_job_names <- function(backend) {
+  names <- names(Filter(function(job) !is.na(job[[backend]]), robust_jobs))
+  setdiff(names, if (is.na(backend_info()$libsbml)) "sbml")
+}
+
+prepared_job <- function(name, size) robust_jobs[[name]]$prepare(robust_jobs[[name]][[size]])
+
+# Repeats `work` until a SIGINT stops it, which another process sends after `delay` seconds. Returns
+# the seconds from the signal to the return, and whether compiled code was running.
+interrupt_work <- function(work, delay) {
+  stamp <- tempfile()
+  on.exit(unlink(stamp))
+  signal <- sprintf("(sleep %f; date +%%s.%%N > %s; kill -INT %d)", delay, stamp, Sys.getpid())
+  calls <- NULL
+  tryCatch(
+    withCallingHandlers(
+      {
+        system(signal, wait = FALSE)
+        repeat work()
+      },
+      interrupt = function(condition) calls <<- sys.calls()
+    ),
+    interrupt = identity
+  )
+  list(
+    seconds = as.numeric(Sys.time()) - scan(stamp, quiet = TRUE),
+    in_core = any(vapply(calls, function(call) startsWith(deparse(call[[1]])[1], "cpp_"), NA))
+  )
+}
+
+# The value of `f(...)` in a new R process that has the package, these helpers and the models
+# compiled so far.
+call_in_new_process <- function(f, ..., timeout = 600) {
+  exchange <- withr::local_tempfile()
+  environment(f) <- globalenv()
+  folder <- if (file.exists("helper-robust.R")) "." else "../tests/testthat"
+  helpers <- Sys.glob(file.path(folder, "helper-*.R"))
+  shared <- c(options("warpbio.compiler"), warpbio.cache = warpbio:::jit_toolchain()$cache)
+  saveRDS(list(f = f, arguments = list(...), helpers = helpers, options = shared), exchange)
+  withr::local_envvar(WARPBIO_TEST_CALL = exchange)
+  printed <- run_in_new_process(timeout = timeout, {
+    library(warpbio)
+    call <- readRDS(Sys.getenv("WARPBIO_TEST_CALL"))
+    options(call$options)
+    for (helper in call$helpers) source(helper)
+    saveRDS(list(value = do.call(call$f, call$arguments)), Sys.getenv("WARPBIO_TEST_CALL"))
+  })
+  if (!is.null(attr(printed, "status"))) stop("The process failed:\n", paste0(printed, "\n"))
+  readRDS(exchange)$value
+}
+
+# What this process holds once R has collected its garbage.
+held_resources <- function() {
+  mapped <- sub(".* ", "", readLines("/proc/self/maps"))
+  counts <- c(
+    descriptors = length(dir("/proc/self/fd")), threads = length(dir("/proc/self/task")),
+    libraries = length(unique(mapped[grepl(".so", mapped, fixed = TRUE)])),
+    files = length(dir(tempdir(), all.files = TRUE, recursive = TRUE, include.dirs = TRUE)),
+    device_bytes = warpbio:::cpp_cuda_usage()$live
+  )
+  rm(mapped)
+  gc() # finalizers, and the return of R's pages to malloc, take a second round
+  c(counts, r_bytes = sum(gc()[, "used"] * c(56, 8)), heap_bytes = warpbio:::cpp_heap_bytes())
+}
+
+# Caches fill by steps, whereas a leak grows in every stretch of calls. The marks are half of R's
+# smallest object and of malloc's smallest block a call, with 2 kB for malloc's own caches.
+expect_no_leak <- function(work, calls) {
+  testthat::skip_if_not(dir.exists("/proc/self"), "no /proc")
+  held <- vapply(c(20, rep(calls / 4, 4)), FUN.VALUE = held_resources(), function(stretch) {
+    for (i in seq_len(stretch)) work()
+    held_resources()
+  })
+  growth <- held[, 5] - held[, 1]
+  marks <- c(r_bytes = 28, heap_bytes = 16) * calls / 4 + c(0, 2000)
+  least <- apply(diff(t(held[names(marks), ])), 2, min)
+  growth[names(marks)] <- ifelse(least > marks, 4 * least, 0)
+  leaked <- growth[which(growth > 0)]
+  testthat::expect(length(leaked) == 0, paste("Leaked:", toString(paste(names(leaked), leaked))))
+}

@@ -1,0 +1,43 @@
+# Another process holds nearly all of the card's memory, so nothing else may use the card while
+# this runs. CUDA, its libraries and every kernel are first asked for while there is no room.
+calls_on_a_full_card <- function() {
+  other <- parallel::makeCluster(1)
+  on.exit(parallel::stopCluster(other))
+  leave <- function(bytes) {
+    parallel::clusterCall(other, function(bytes) warpbio:::cpp_cuda_occupy(bytes), bytes)
+  }
+  jobs <- sapply(robust_job_names("cuda"), prepared_job, "cuda")
+  attempt <- function(work) tryCatch(work("cuda"), error = identity)
+  leave(0)
+  results <- list("no context" = lapply(jobs["beta"], attempt))
+  leave(Inf)
+  beta_cdf(0.5, 1, 1, backend = "cuda")
+  for (spare in c(0, 3e7, 2e8, 1e9, Inf)) {
+    leave(spare)
+    results[[paste(spare, "bytes")]] <- lapply(jobs, attempt)
+  }
+  leave(0)
+  list(
+    results = results, held = warpbio:::cpp_cuda_usage()$live,
+    auto = attr(grm_inverse(banded_matrix(2e7)), "backend")
+  )
+}
+
+test_that("a full card gives the same result or a memory error, and the next call works: cuda", {
+  skip_unless_available("cuda")
+  found <- call_in_new_process(calls_on_a_full_card)
+  expected <- found$results[["Inf bytes"]]
+  for (room in names(found$results)) {
+    for (name in names(found$results[[room]])) {
+      result <- found$results[[room]][[name]]
+      label <- paste(name, "with", room, if (inherits(result, "error")) conditionMessage(result))
+      if (inherits(result, "error")) {
+        expect_true(inherits(result, "warpbio_memory_error"), label = label)
+        expect_false(room %in% c("1e+09 bytes", "Inf bytes"), label = label)
+      } else {
+        expect_equal(result, expected[[name]], tolerance = 1e-9, label = label)
+      }
+    }
+  }
+  expect_identical(found[c("held", "auto")], list(held = 0, auto = "cpu"))
+})
