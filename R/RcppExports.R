@@ -205,6 +205,18 @@ cpp_pk_cubin_size <- function(settings, parts, toolchain, capability) {
     .Call(`_warpbio_cpp_pk_cubin_size`, settings, parts, toolchain, capability)
 }
 
+cpp_heap_bytes <- function() {
+    .Call(`_warpbio_cpp_heap_bytes`)
+}
+
+cpp_trim_heap <- function() {
+    invisible(.Call(`_warpbio_cpp_trim_heap`))
+}
+
+cpp_cuda_occupy <- function(spare) {
+    .Call(`_warpbio_cpp_cuda_occupy`, spare)
+}
+
 cpp_start_runtime <- function(is_forked_child) {
     invisible(.Call(`_warpbio_cpp_start_runtime`, is_forked_child))
 }

@@ -3,12 +3,18 @@ source("bench/common.R")
 for (helper in Sys.glob("tests/testthat/helper-*.R")) source(helper)
 
 # The seconds of one call, and the most host memory that it adds and device memory that it holds.
-measure <- function(work) {
+# On the CPU the seconds are those of all threads together, which other processes disturb less.
+measure <- function(work, backend) {
   gc()
+  warpbio:::cpp_trim_heap()
   before <- peak_memory(reset = TRUE)
   warpbio:::cpp_cuda_usage()
-  seconds <- system.time(work(), gcFirst = FALSE)[["elapsed"]]
-  c(seconds = seconds, host = peak_memory() - before, device = warpbio:::cpp_cuda_usage()$peak)
+  time <- system.time(work(), gcFirst = FALSE)
+  c(
+    seconds = sum(time[if (backend == "cpu") c("user.self", "sys.self") else "elapsed"]),
+    elapsed = time[["elapsed"]], host = peak_memory() - before,
+    device = warpbio:::cpp_cuda_usage()$peak
+  )
 }
 
 # Ctrl-C is tried on the larger job, at evenly spaced moments.
@@ -17,11 +23,11 @@ report_job <- function(name, job, backend, signals) {
   prepared <- job$prepare(job[[backend]])
   work <- function() prepared(backend)
   work()
-  usual <- measure(work)
+  usual <- measure(work, backend)
   prepared <- job$prepare(10 * job[[backend]])
-  large <- measure(work)
+  large <- measure(work, backend)
   free <- free_on_card()
-  delays <- (seq_len(signals) - 0.5) / signals * large[["seconds"]]
+  delays <- (seq_len(signals) - 0.5) / signals * large[["elapsed"]]
   waits <- vapply(delays, function(delay) interrupt_work(work, delay)$seconds, 0)
   cat(sprintf(
     "%-13s %7.2f %7.2f %6.1f %5.0f %8.0f %8.0f %8.0f %8.0f %7.2f %6.0f\n", name, usual[["seconds"]],

@@ -652,6 +652,33 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_heap_bytes
+double cpp_heap_bytes();
+RcppExport SEXP _warpbio_cpp_heap_bytes() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_heap_bytes());
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_trim_heap
+void cpp_trim_heap();
+RcppExport SEXP _warpbio_cpp_trim_heap() {
+BEGIN_RCPP
+    cpp_trim_heap();
+    return R_NilValue;
+END_RCPP
+}
+// cpp_cuda_occupy
+SEXP cpp_cuda_occupy(double spare);
+RcppExport SEXP _warpbio_cpp_cuda_occupy(SEXP spareSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< double >::type spare(spareSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_cuda_occupy(spare));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_start_runtime
 void cpp_start_runtime(bool is_forked_child);
 RcppExport SEXP _warpbio_cpp_start_runtime(SEXP is_forked_childSEXP) {
@@ -900,6 +927,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_pk_evaluate", (DL_FUNC) &_warpbio_cpp_pk_evaluate, 4},
     {"_warpbio_cpp_pk_uniforms", (DL_FUNC) &_warpbio_cpp_pk_uniforms, 4},
     {"_warpbio_cpp_pk_cubin_size", (DL_FUNC) &_warpbio_cpp_pk_cubin_size, 4},
+    {"_warpbio_cpp_heap_bytes", (DL_FUNC) &_warpbio_cpp_heap_bytes, 0},
+    {"_warpbio_cpp_trim_heap", (DL_FUNC) &_warpbio_cpp_trim_heap, 0},
+    {"_warpbio_cpp_cuda_occupy", (DL_FUNC) &_warpbio_cpp_cuda_occupy, 1},
     {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 1},
     {"_warpbio_cpp_cpu_info", (DL_FUNC) &_warpbio_cpp_cpu_info, 1},
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},

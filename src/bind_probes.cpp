@@ -19,6 +19,14 @@ double cpp_heap_bytes() {
 #endif
 }
 
+// Gives malloc's free memory back to the system, so that the next peak shows in the process's size.
+// [[Rcpp::export(rng = false)]]
+void cpp_trim_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 // Holds all of the first card's memory but `spare` bytes, and returns what is free. Inf holds none.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_cuda_occupy(double spare) {
