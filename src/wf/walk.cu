@@ -213,7 +213,7 @@ struct Batch {
 
 // For one neutral population, four blocks to a multiprocessor are 6% faster than three or five.
 template <int Populations, bool Selected>
-__global__ void __launch_bounds__(kWalkThreads, Populations == 1 && !Selected ? 4 : 1)
+__global__ void __launch_bounds__(kWalkThreads, Populations == 1 && !Selected ? 4 : 0)
     walk_kernel(const __grid_constant__ Walk walk) {
   __shared__ u32 table[Populations == 1 ? kTableRows * kTableColumns : 1];
   load_table(walk, table);
