@@ -5,7 +5,6 @@
 #include <cmath>
 #include <cstdio>
 #include <numeric>
-#include <utility>
 
 #include "core/error.h"
 #include "core/memory.h"
@@ -121,31 +120,30 @@ void Plan::draw_standing(const Context& context, const Poisson& poisson, int pop
   const int counts = model.chromosomes(0, population) - 1;
   for (std::size_t c = 0; c < equilibria_[population].size(); ++c) {
     const EffectClass& kind = model.classes[c];
-    std::vector<std::vector<Run>> parts(divide_up(counts, kGrain));
+    std::vector<Part> parts(divide_up(counts, kGrain), {0, population, kind.effect, {}});
     parallel_ranges(context, counts, kGrain, [&](std::size_t begin, std::size_t end, int) {
       double means[kGrain];
-      Run found[kGrain];  // `first` holds the length
+      Run runs[kGrain + 1];
       std::size_t size = 0;
+      u64 total = 0;
       equilibria_[population][c]->interpolate(begin + 1, end + 1, means);
       for (std::size_t i = begin; i < end; ++i) {
         if (means[i - begin] == 0) continue;
         const u32 bits = philox(stream, {u32(i), u32(c), u32(population), 0}).a;
         const auto sites = static_cast<u64>(poisson(kind.weight * means[i - begin], bits));
-        found[size] = {sites, i32(i + 1), population, kind.effect};
+        runs[size] = {total, i32(i + 1)};
         size += sites > 0;
+        total += sites;
       }
-      parts[begin / kGrain].assign(found, found + size);
+      runs[size] = {total, 0};
+      if (total > 0) parts[begin / kGrain].runs.assign(runs, runs + size + 1);
     });
-    std::size_t at = runs_.size(), drawn = 0;
-    for (const auto& part : parts) drawn += part.size();
-    runs_.reserve(at + drawn + 1);
-    for (const auto& part : parts) runs_.insert(runs_.end(), part.begin(), part.end());
-    u64 total = standing;
-    for (; at < runs_.size(); ++at) {
-      const u64 length = std::exchange(runs_[at].first, total);
-      total += length;
+    for (Part& part : parts) {
+      if (part.runs.empty()) continue;
+      part.first = standing;
+      standing += part.runs.back().first;
+      parts_.push_back(std::move(part));
     }
-    standing = total;
   }
 }
 
@@ -161,7 +159,6 @@ void Plan::draw(const Context& context, const Poisson& poisson) {
     draw_standing(context, poisson, p);
     add_cohort(0, p, standing - total);
   }
-  runs_.push_back({standing, 0, 0, 0});
   const u64 stream = derive_key(request.seed, kBirthStream, request.leg);
   for (int t = 1; t <= model.generations; ++t) {
     for (int p = 0; p < model.populations; ++p) {
@@ -173,7 +170,6 @@ void Plan::draw(const Context& context, const Poisson& poisson) {
 }
 
 std::size_t Plan::cohort_of(u64 mutation) const { return find_entry(cohorts, mutation); }
-std::size_t Plan::run_of(u64 mutation) const { return find_entry(runs_, mutation); }
 
 Tag Plan::tag_of(u64 mutation) const {
   const Cohort& cohort = cohorts[cohort_of(mutation)];
@@ -203,16 +199,22 @@ void Plan::standing_counts(u64 begin, u64 end, int population, i32* out) const {
     std::copy_n(request.carried.counts + population * standing + begin, end - begin, out);
     return;
   }
-  for (const Run* run = &runs_[run_of(begin)]; begin < end; ++run) {
-    const u64 length = std::min(end, run[1].first) - begin;
-    out = std::fill_n(out, length, run->origin == population ? run->count : 0);
-    begin += length;
+  for (std::size_t p = find_entry(parts_, begin); begin < end; ++p) {
+    const Part& part = parts_[p];
+    const Run* run = &part.runs[find_entry(part.runs, begin - part.first)];
+    for (; begin < end && run != &part.runs.back(); ++run) {
+      const u64 length = std::min(end, part.first + run[1].first) - begin;
+      out = std::fill_n(out, length, part.origin == population ? run->count : 0);
+      begin += length;
+    }
   }
 }
 
 double Plan::effect_of(u64 mutation) const {
   if (model.knots.empty()) return 1;
-  if (mutation < standing && request.from_equilibrium) return runs_[run_of(mutation)].effect;
+  if (mutation < standing && request.from_equilibrium) {
+    return parts_[find_entry(parts_, mutation)].effect;
+  }
   if (mutation < standing && request.carried.effects) return request.carried.effects[mutation];
   return draw_effect(model.view(), key, tag_of(mutation));
 }

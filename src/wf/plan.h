@@ -80,11 +80,17 @@ class Plan {
   double steps = 0;  // a forecast of the binomial draws
 
  private:
-  // Neighbouring standing mutations that are alike.
+  // Standing mutations with the same count, numbered from the start of their part.
   struct Run {
     u64 first;
-    i32 count, origin;
+    i32 count;
+  };
+  // Those of one population and effect in a range of counts. A last run marks the end.
+  struct Part {
+    u64 first;
+    i32 origin;
     double effect;
+    std::vector<Run> runs;
   };
   struct Forecast {
     double survival, steps;
@@ -93,13 +99,12 @@ class Plan {
   void forecast();
   void check_memory(const Context& context) const;
   void draw_standing(const Context& context, const Poisson& poisson, int population);
-  std::size_t run_of(u64 mutation) const;
   const Forecast& forecast_of(int born, int origin) const {
     return forecasts_[static_cast<std::size_t>(born) * model.populations + origin];
   }
 
   std::vector<std::vector<std::optional<Equilibrium>>> equilibria_;  // [population][class]
-  std::vector<Run> runs_;
+  std::vector<Part> parts_;                                          // none is empty
   std::vector<Forecast> forecasts_;
 };
 

@@ -246,7 +246,6 @@ class Simulation {
     walk_.items = static_cast<u32>(range.size());
     walk_.standing =
         static_cast<u32>(std::clamp(plan_.standing, range.begin, range.end) - range.begin);
-    if (walk_.standing > 0) upload_standing();
     walk_.capacity = capacity;
     walk_.row_counts = reserve(context_, unordered_, capacity * (width_ + 1));
     walk_.row_items = reinterpret_cast<u32*>(walk_.row_counts + capacity * width_);
@@ -254,6 +253,7 @@ class Simulation {
                 "clearing memory");
     tallies_.clear(stream_);
     sieve(range);
+    if (walk_.standing > 0) upload_standing();  // while the sieve runs
     launch_walk(walk_, blocks_, stream_);
     stream_.wait(context_);
 
