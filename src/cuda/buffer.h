@@ -14,6 +14,7 @@ std::size_t memory_budget(const Context& context);
 
 struct DeviceFree {
   std::size_t bytes = 0;
+  bool pooled = false;
   void operator()(void* data) const;
 };
 std::unique_ptr<void, DeviceFree> allocate(const Context& context, std::size_t bytes);

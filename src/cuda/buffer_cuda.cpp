@@ -4,6 +4,7 @@
 #include "core/error.h"
 #include "core/memory.h"
 #include "cuda/buffer.h"
+#include "cuda/pool.h"
 #include "cuda/status.h"
 
 namespace warpbio::cuda {
@@ -51,14 +52,19 @@ std::unique_ptr<void, DeviceFree> allocate(const Context& context, std::size_t b
          " on the GPU, but the option warpbio.gpu_memory allows ", format_bytes(context.gpu_memory),
          ".");
   }
-  void* data = nullptr;
-  check(cudaMalloc(&data, bytes), concat("allocating ", format_bytes(bytes)).c_str());
+  void* data = take_from_pool(context.device, bytes);
+  const bool pooled = data != nullptr;
+  if (!pooled) check(cudaMalloc(&data, bytes), concat("allocating ", format_bytes(bytes)).c_str());
   peak_bytes = std::max(peak_bytes.load(), live_bytes += bytes);
-  return {data, DeviceFree{bytes}};
+  return {data, DeviceFree{bytes, pooled}};
 }
 
 void DeviceFree::operator()(void* data) const {
-  cudaFree(data);
+  if (pooled) {
+    return_to_pool(data);
+  } else {
+    cudaFree(data);
+  }
   live_bytes -= bytes;
 }
 
