@@ -32,8 +32,6 @@ call_name <- function(expr) {
   if (is.call(expr) && is.name(expr[[1]])) as.character(expr[[1]]) else ""
 }
 
-is_one_number <- function(x) (is.numeric(x) || is.logical(x)) && length(x) == 1
-
 is_assignment <- function(expr) call_name(expr) %in% c("<-", "=") && length(expr) == 3
 
 block_statements <- function(expr) if (call_name(expr) == "{") as.list(expr)[-1] else list(expr)

@@ -118,30 +118,6 @@ as_block <- function(equations) {
   equations
 }
 
-check_names <- function(x, arg) {
-  names <- names(x)
-  if (length(x) > 0 && (is.null(names) || anyNA(names) || !all(nzchar(names)))) {
-    abort("input", "Every element of `", arg, "` must have a name.")
-  }
-  twice <- names[duplicated(names)]
-  if (length(twice) > 0) abort("input", "`", arg, "` names `", twice[1], "` twice.")
-  x
-}
-
-# A named vector, list or one-row data frame of numbers, as a named double vector.
-check_named_numbers <- function(x, arg) {
-  if (!is.null(x) && !is.list(x) && !is.numeric(x) && !is.logical(x)) {
-    stop_input(arg, "a named numeric vector", x)
-  }
-  check_names(x, arg)
-  for (i in seq_along(x)) {
-    if (!is_one_number(x[[i]]) || is.na(x[[i]])) {
-      stop_input(sprintf("%s[\"%s\"]", arg, names(x)[i]), "a number", x[[i]])
-    }
-  }
-  stats::setNames(as.numeric(unlist(x)), as.character(names(x)))
-}
-
 check_model_names <- function(states, parameters) {
   if (length(states) == 0) abort("model", "The model has no equation such as `d/dt(x) <- -x`.")
   if ("t" %in% c(states, parameters)) {

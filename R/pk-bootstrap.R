@@ -107,9 +107,7 @@ vcov.pk_bootstrap <- function(object, ...) stats::cov(converged_estimates(object
 
 #' @export
 confint.pk_bootstrap <- function(object, parm = names(object$original), level = 0.95, ...) {
-  tails <- tail_levels(level)
-  limits <- t(apply(converged_estimates(object), 2, stats::quantile, tails))
-  colnames(limits) <- names(tails)
+  limits <- percentile_limits(converged_estimates(object), tail_levels(level))
   chosen_parameters(limits, parm)
 }
 

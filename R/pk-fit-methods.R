@@ -37,17 +37,6 @@ vcov.pk_fit <- function(object, type = object$control$covariance, ...) {
   check_pk_fit(object)$covariances[[check_choice(type, c("information", "sandwich"))]]
 }
 
-tail_levels <- function(level) {
-  tails <- (1 + c(-1, 1) * check_number(level, 0, 1)) / 2
-  stats::setNames(tails, paste(format(100 * tails, trim = TRUE, digits = 3), "%"))
-}
-
-chosen_parameters <- function(table, parm) {
-  known <- if (is.character(parm)) rownames(table) else seq_len(nrow(table))
-  if (!all(parm %in% known)) stop_input("parm", "among the parameters", parm[!parm %in% known][1])
-  table[parm, , drop = FALSE]
-}
-
 #' @rdname pk-fit-methods
 #' @export
 confint.pk_fit <- function(object, parm = names(stats::coef(object)), level = 0.95, ...) {

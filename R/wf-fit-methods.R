@@ -77,12 +77,11 @@ confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = 
   if (missing(parm)) parm <- labels
   wanted <- match(parm, if (is.character(parm)) labels else seq_along(labels))
   if (anyNA(wanted)) stop_input("parm", enumerate(labels, Inf, "or"), parm[is.na(wanted)][1])
-  tails <- (1 + c(-1, 1) * check_number(level, 0, 1)) / 2
+  tails <- tail_levels(level)
   check_count(replicates, min = 2)
   scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
   estimates <- bootstrap_estimates(object, replicates, seed, scaling)
-  limits <- t(apply(estimates[, wanted, drop = FALSE], 2, stats::quantile, tails, names = FALSE))
-  colnames(limits) <- paste(format(100 * tails, trim = TRUE, digits = 3), "%")
+  limits <- percentile_limits(estimates[, wanted, drop = FALSE], tails)
   structure(limits, replicates = estimates, class = c("wf_confint", "matrix", "array"))
 }
 

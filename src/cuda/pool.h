@@ -13,7 +13,4 @@ void* take_from_pool(int device, std::size_t bytes);
 // Waits for the card, as cudaFree does.
 void return_to_pool(void* data);
 
-// Gives the current card's idle memory back to the driver.
-void empty_pool();
-
 }  // namespace warpbio::cuda

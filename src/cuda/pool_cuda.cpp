@@ -52,10 +52,4 @@ void return_to_pool(void* data) {
   cudaStreamSynchronize(cudaStreamPerThread);  // the pool sheds its excess here
 }
 
-void empty_pool() {
-  int device = 0;
-  if (cudaGetDevice(&device) != cudaSuccess) return;
-  if (const cudaMemPool_t pool = pool_of(device)) cudaMemPoolTrimTo(pool, 0);
-}
-
 }  // namespace warpbio::cuda
