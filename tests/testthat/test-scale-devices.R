@@ -10,7 +10,7 @@ expect_as_on_one_card <- function(call, name, ...) {
   }
 }
 
-test_that("one card named twice gives the result of one call", {
+test_that("one card named twice gives the result of one call: cuda", {
   skip_unless_available("cuda")
   calls <- scaled_calls()
   for (name in names(calls)) expect_as_on_one_card(calls[[name]], name, devices = c(0, 0))
@@ -22,7 +22,7 @@ test_that("one card named twice gives the result of one call", {
   expect_identical(lapply(paths[2:3], file_bytes), lapply(expected[2:3], file_bytes))
 })
 
-test_that("the workers of a plan use the card", {
+test_that("the workers of a plan use the card: cuda", {
   skip_unless_available("cuda")
   local_plan("multisession", workers = 2)
   calls <- scaled_calls()
@@ -31,7 +31,7 @@ test_that("the workers of a plan use the card", {
   }
 })
 
-test_that("a job begun on the card stays there", {
+test_that("a job begun on the card stays there: cuda", {
   skip_unless_available("cuda")
   folder <- withr::local_tempdir()
   simulate <- function(...) wf_simulate(wf_model(100, 1e-8, 1e8, 20), seed = 1, ...)
