@@ -10,8 +10,8 @@ open_grm_job <- function(x, model, spec, scaling, packed) {
     if (settings$backend == "cuda") settings$backend <- "cpu"
     route <- cpp_product_route(settings, panel_of(x), spec)
     backend <- job_backend(scaling, route$backend)
-    # A second's work on a few cores, or on a card.
-    count <- shard_count(scaling, nrow(x)^2 * ncol(x) / 2, if (backend == "cuda") 1e14 else 1e11)
+    grain <- if (backend == "cuda") 1e14 else 1e11 * worker_threads(scaling) # a second's work
+    count <- shard_count(scaling, nrow(x)^2 * ncol(x) / 2, grain)
     # A block, its divisor or its copy, and its floats.
     widest <- min(max_block_side, if (settings$host_memory > 0) sqrt(settings$host_memory / 24))
     step <- if (backend == "cpu") route$alignment else 4

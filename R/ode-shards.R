@@ -9,8 +9,9 @@ scale_ensemble <- function(kind, model, plan, sets, task, scaling, asked) {
   require_memory((8 * width + 4) * sets$count, "The result")
   choose <- function() {
     backend <- job_backend(scaling, cpp_ode_backend(scaling$settings, model, plan, sets, task))
-    # Enough to fill a card, or the lanes of a few threads.
-    grain <- if (backend == "cuda") 2^17 else if (plan$compile) 128 else 4
+    # Enough to fill a card, or to refill each thread's lanes many times.
+    per_thread <- if (plan$compile) 256 else 4
+    grain <- if (backend == "cuda") 2^17 else per_thread * worker_threads(scaling)
     cuts <- even_cuts(sets$count, shard_count(scaling, sets$count, grain, 8 * width * sets$count))
     c(plan[c("seed", "compile")], list(backend = backend, shards = length(cuts) - 1, cuts = cuts))
   }

@@ -16,8 +16,9 @@
 #' workers have GPUs, give `backend = "cuda"`. CUDA does not survive a fork: under
 #' `plan(multicore)`, `"auto"` means the CPU and `"cuda"` is refused.
 #'
-#' A worker that dies gives an error of class `warpbio_worker_error`. After an interrupt, the
-#' workers of a plan finish the shards that they have; those of `devices` are stopped.
+#' A worker that dies gives an error of class `warpbio_worker_error`. An interrupt stops the
+#' workers, except those of a plan under a version of future that has no `cancel()`: they first
+#' finish the shards that they have.
 #'
 #' @section Checkpoints:
 #' The folder needs to be visible only to this session. A rerun may have other workers, threads,
@@ -98,6 +99,12 @@ shard_count <- function(scaling, work, grain, bytes = 0) {
   least <- max(scaling$workers, if (kept) 4, ceiling(bytes / 2^28))
   most <- max(1, if (scaling$workers > 1) 4 * scaling$workers, if (kept) 64)
   max(least, min(most, floor(work / grain)))
+}
+
+# The threads of each of `workers` processes on this machine.
+worker_threads <- function(scaling, workers = scaling$workers) {
+  threads <- cpp_cpu_info(scaling$settings)$threads
+  if (scaling$settings$threads > 0) threads else max(1, threads %/% workers)
 }
 
 # Shard i has the items after cuts[i], up to cuts[i + 1]. There is always one.

@@ -1,5 +1,5 @@
 # Shards in other processes. A pool has start(slot, order), which returns a handle, done(handle),
-# outcome(handle) and close(). Any of the first three may fail if a worker is lost.
+# outcome(handle), any of which may fail if a worker is lost, and close(unfinished handles).
 
 has_future <- function() requireNamespace("future", quietly = TRUE)
 
@@ -34,7 +34,11 @@ future_pool <- function() {
         globals = list(warpbio_entry = worker_entry(), warpbio_order = order)
       )
     },
-    done = future::resolved, outcome = future::value, close = function() NULL
+    done = future::resolved, outcome = future::value,
+    close = function(unfinished) {
+      cancel <- get0("cancel", asNamespace("future"), inherits = FALSE) # not in older versions
+      if (!is.null(cancel)) for (each in unfinished) try(cancel(each), silent = TRUE)
+    }
   )
 }
 
@@ -62,7 +66,8 @@ process_pool <- function(size) {
       busy[slot] <<- FALSE
       outcome
     },
-    close = function() {
+    # Also those that failed to start or to answer.
+    close = function(unfinished) {
       for (slot in which(busy)) {
         tools::pskill(as.integer(processes[[slot]][1]), tools::SIGKILL)
         unlink(processes[[slot]][2], recursive = TRUE)
@@ -113,12 +118,12 @@ serve_shard <- function(order) {
 run_on_workers <- function(job, pending, order, finish, report) {
   slots <- min(job$scaling$workers, length(pending))
   pool <- open_pool(job, slots)
-  on.exit(pool$close())
+  running <- vector("list", slots)
+  on.exit(pool$close(lapply(Filter(length, running), `[[`, "handle")))
   sender <- list(
     version = own_version(), host = Sys.info()[["nodename"]],
-    local_threads = max(1, cpp_cpu_info(job$scaling$settings)$threads %/% slots)
+    local_threads = worker_threads(job$scaling, slots)
   )
-  running <- vector("list", slots)
   failure <- NULL
   relay <- condition_relay()
   lost <- function(e) list(lost = conditionMessage(e))
@@ -140,8 +145,8 @@ run_on_workers <- function(job, pending, order, finish, report) {
         return(FALSE)
       }
       running[slot] <<- list(NULL)
+      settle(task$shard, outcome)
     }
-    if (!is.null(task)) settle(task$shard, outcome)
     if (length(pending) > 0) launch(slot)
     !is.null(task)
   }
@@ -198,7 +203,7 @@ stop_shard <- function(job, outcome) {
   if (!is.null(outcome$lost)) {
     abort(
       "worker", "A worker was lost: it may have been killed, or have run out of memory. ",
-      if (job$scaling$distribute) "Set the plan afresh. ",
+      if (job$scaling$distribute) "Set plan(\"sequential\") and then your plan, to restart them. ",
       if (is.null(job$record)) {
         "With `checkpoint`, finished shards would be kept."
       } else {

@@ -38,8 +38,8 @@ simulation_choices <- function(model, request, scaling) {
   if (settings$backend == "cuda") settings$backend <- "cpu" # both have the same plan
   plan <- cpp_wf_plan(settings, model, request)
   backend <- job_backend(scaling, plan$backend)
-  # A second's work on one core, or on a card.
-  count <- shard_count(scaling, plan$steps, if (backend == "cuda") 1e11 else 1e8, plan$bytes)
+  grain <- if (backend == "cuda") 1e11 else 1e8 * worker_threads(scaling) # a second's work
+  count <- shard_count(scaling, plan$steps, grain, plan$bytes)
   cuts <- plan$cuts[1 + even_cuts(length(plan$cuts) - 1, count)]
   list(
     backend = backend, seed = request$seed, shards = length(cuts) - 1, cuts = cuts,

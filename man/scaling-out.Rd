@@ -29,8 +29,9 @@ Every worker needs the same version of warpbio, and gets this session's \verb{wa
 workers have GPUs, give \code{backend = "cuda"}. CUDA does not survive a fork: under
 \code{plan(multicore)}, \code{"auto"} means the CPU and \code{"cuda"} is refused.
 
-A worker that dies gives an error of class \code{warpbio_worker_error}. After an interrupt, the
-workers of a plan finish the shards that they have; those of \code{devices} are stopped.
+A worker that dies gives an error of class \code{warpbio_worker_error}. An interrupt stops the
+workers, except those of a plan under a version of future that has no \code{cancel()}: they first
+finish the shards that they have.
 }
 
 \section{Checkpoints}{

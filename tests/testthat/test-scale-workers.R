@@ -68,11 +68,13 @@ test_that("a worker killed halfway costs only its shard", {
   local_plan("multisession", workers = 2)
   withr::local_options(warpbio.shards = 12)
   folder <- withr::local_tempdir()
-  victim <- future::value(future::future(Sys.getpid()))
-  original <- local_replacement("write_shard", function(...) {
-    original(...)
-    if (length(shard_files(folder)) == 5) tools::pskill(victim, tools::SIGKILL)
+  killed <- withr::local_tempfile()
+  entry <- worker_entry()
+  doomed <- portable_function(function(order) {
+    if (length(dir(folder)) >= 5 && dir.create(killed, FALSE)) tools::pskill(Sys.getpid(), 9)
+    entry(order)
   })
+  local_replacement("worker_entry", function() doomed)
   model <- wf_model(200, 1e-8, 1e9, 200)
   simulate <- function(...) wf_simulate(model, seed = 1, backend = "cpu", ...)
   expect_error(
@@ -83,13 +85,14 @@ test_that("a worker killed halfway costs only its shard", {
   expect_true(length(kept) %in% 5:11)
 
   future::plan("sequential")
+  future::plan("multisession", workers = 2)
   expect_message(
     result <- simulate(distribute = TRUE, checkpoint = folder), paste("Took", length(kept), "of 12")
   )
   expect_identical(result, simulate())
 })
 
-test_that("a worker that dies inside a shard is noticed, and other workers finish the job", {
+test_that("a worker that dies inside a shard is noticed, and another plan finishes the job", {
   folder <- withr::local_tempdir()
   home <- Sys.getpid()
   armed <- TRUE
@@ -102,7 +105,7 @@ test_that("a worker that dies inside a shard is noticed, and other workers finis
   expect_error(intervals(devices = c(0, 0), checkpoint = folder), class = "warpbio_worker_error")
   expect_true(length(shard_files(folder)) %in% 3:7)
   armed <- FALSE
-  local_plan("multisession", workers = 2)
+  local_plan("sequential")
   expect_identical(resumed(intervals(distribute = TRUE, checkpoint = folder)), intervals())
 })
 
