@@ -22,12 +22,12 @@ workload <- function(number, sets) {
   )
 }
 
-# The code for a GPU thread is plain scalar C++ up to its kernel.
+# With scalars for its vectors, the code for the CPU is plain C++ up to its kernel.
 build_cvode <- function(model) {
-  code <- sub("#include <warpbio/ode/sweep.h>.*", "", model_code(model, "cuda"))
+  code <- sub("#include <warpbio/ode/stream.h>.*", "", model_code(model, "cpu"))
   source <- tempfile(fileext = ".cpp")
   library <- sub("cpp$", "so", source)
-  writeLines(c("#define __device__", code, readLines("bench/sbml-cvode.cpp")), source)
+  writeLines(c("#define DoubleLanes double", code, readLines("bench/sbml-cvode.cpp")), source)
   prefix <- normalizePath(Sys.getenv("SUNDIALS"), mustWork = TRUE)
   includes <- c(
     file.path(prefix, "include", c("", "suitesparse")), system.file("include", package = "warpbio")

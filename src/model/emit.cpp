@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "model/routine.h"
 
@@ -42,6 +43,23 @@ std::string element(const char* array, int index) {
   return array + ("[" + std::to_string(index) + "]");
 }
 
+// The statements of a function, with its loads moved up into groups.
+class Body {
+ public:
+  explicit Body(int group) : group_(group) {}
+
+  void load(const std::string& line) {
+    if (loads_++ % group_ == 0) text_ += std::exchange(since_, "");
+    text_ += line;
+  }
+  void add(const std::string& line) { since_ += line; }
+  std::string text() const { return text_ + since_; }
+
+ private:
+  int group_, loads_ = 0;
+  std::string text_, since_;  // up to the latest group of loads, and after it
+};
+
 class Emitter {
  public:
   Emitter(const Graph& graph, const Routine& routine, const InputNames& names)
@@ -65,22 +83,24 @@ class Emitter {
     }
   }
 
-  std::string text() {
-    if (order_.size() <= kLongestPart) {
-      const bool outline = routine_.outline || order_.size() > kLongestInlined;
-      return function(outline, routine_.name, "", part(0) + plain_results());
-    }
+  std::string text(int loads_together) {
+    const bool outline = routine_.outline || order_.size() > kLongestInlined;
+    const int last = order_.empty() ? 0 : part_of_[order_.back()];
     std::string parts, calls;
-    for (int p = 0; p <= part_of_[order_.back()]; ++p) {
+    for (int p = 0; p <= last; ++p) {
+      Body body(outline ? loads_together : 1);
+      add_part(p, body);
+      if (p == last) add_plain_results(p, body);
+      if (last == 0) return function(outline, routine_.name, "", body.text());
       const std::string name = routine_.name + "_" + std::to_string(p);
-      parts += function(true, name, ", Real* __restrict__ w", part(p));
+      parts += function(true, name, ", Real* __restrict__ w", body.text());
       calls += "    " + name + "(";
       for (const Source source : routine_.arguments) calls += array(source) + std::string(", ");
       calls += "out, w);\n";
     }
     const std::string space =
         "    auto w = make_array<Real>(Fixed<" + std::to_string(slots_) + ">{});\n";
-    return parts + function(true, routine_.name, "", space + calls + plain_results());
+    return parts + function(true, routine_.name, "", space + calls);
   }
 
  private:
@@ -113,27 +133,29 @@ class Emitter {
     return "v" + std::to_string(number_[id]);
   }
 
+  std::string definition(Id id, const std::string& value, const std::string& remark = "") {
+    return "    const Real " + variable(id) + " = " + value + ";" + remark + "\n";
+  }
+
   // Names an operand, after loading it if this part has not seen it yet.
-  std::string operand(Id id, int p, std::string& body) {
+  std::string operand(Id id, int p, Body& body) {
     const Node node = graph_[id];
     if (node.op == Op::constant || node.is_input(Source::time)) return leaf(node);
     if (part_of_[id] != p && loaded_in_[id] != p) {
       loaded_in_[id] = p;
-      body += "    const Real " + variable(id) + " = ";
       if (node.op == Op::input) {
-        body += leaf(node) + ";" + input_comment(node) + "\n";
+        body.load(definition(id, leaf(node), input_comment(node)));
       } else {
         const auto result = results_.find(id);
-        body += (result != results_.end() ? element("out", result->second[0])
-                                          : element("w", slot_[id])) +
-                ";\n";
+        body.load(definition(id, result != results_.end() ? element("out", result->second[0])
+                                                          : element("w", slot_[id])));
         if (slot_[id] >= 0 && last_part_[id] == p) free_slots_.push_back(slot_[id]);
       }
     }
     return variable(id);
   }
 
-  std::string expression(const Node& node, int p, std::string& body) {
+  std::string expression(const Node& node, int p, Body& body) {
     std::string a[3];
     for (int i = 0; i < arity(node.op); ++i) a[i] = operand(node.operands[i], p, body);
     switch (node.op) {
@@ -146,7 +168,10 @@ class Emitter {
       case Op::multiply:
         return a[0] + " * " + a[1];
       case Op::divide:
+        if (routine_.approximate) return "lanes::quotient(" + a[0] + ", " + a[1] + ")";
         return a[0] + " / " + a[1];
+      case Op::pow:
+        return (routine_.approximate ? "lanes::power(" : "lanes::pow(") + a[0] + ", " + a[1] + ")";
       default:
         for (int i = 1; i < arity(node.op); ++i) a[0] += ", " + a[i];
         return "lanes::" + std::string(op_name(node.op)) + "(" + a[0] + ")";
@@ -160,33 +185,29 @@ class Emitter {
   }
 
   // A value that a later part needs waits in the output if it is one, and otherwise in `w`.
-  std::string part(int p) {
-    std::string body;
+  void add_part(int p, Body& body) {
     const std::size_t end = std::min(order_.size(), (p + 1) * kLongestPart);
     for (std::size_t i = p * kLongestPart; i < end; ++i) {
       const Id id = order_[i];
       const std::string value = expression(graph_[id], p, body);
-      body += "    const Real " + variable(id) + " = " + value + ";\n";
+      body.add(definition(id, value));
       if (const auto result = results_.find(id); result != results_.end()) {
-        for (const int index : result->second) body += store(index, variable(id));
+        for (const int index : result->second) body.add(store(index, variable(id)));
       } else if (last_part_[id] > p) {
         if (free_slots_.empty()) free_slots_.push_back(slots_++);
         slot_[id] = free_slots_.back();
         free_slots_.pop_back();
-        body += "    " + element("w", slot_[id]) + " = " + variable(id) + ";\n";
+        body.add("    " + element("w", slot_[id]) + " = " + variable(id) + ";\n");
       }
     }
-    return body;
   }
 
   // The results that are inputs or constants.
-  std::string plain_results() const {
-    std::string body;
+  void add_plain_results(int p, Body& body) {
     for (std::size_t i = 0; i < routine_.results.size(); ++i) {
-      const Node node = graph_[routine_.results[i]];
-      if (arity(node.op) == 0) body += store(static_cast<int>(i), leaf(node));
+      const Id id = routine_.results[i];
+      if (arity(graph_[id].op) == 0) body.add(store(static_cast<int>(i), operand(id, p, body)));
     }
-    return body;
   }
 
   const Graph& graph_;
@@ -200,8 +221,9 @@ class Emitter {
 
 }  // namespace
 
-std::string emit_routine(const Graph& graph, const Routine& routine, const InputNames& names) {
-  return Emitter(graph, routine, names).text();
+std::string emit_routine(const Graph& graph, const Routine& routine, const InputNames& names,
+                         int loads_together) {
+  return Emitter(graph, routine, names).text(loads_together);
 }
 
 }  // namespace warpbio::model

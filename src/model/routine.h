@@ -16,6 +16,7 @@ struct Routine {
   Ids results;
   std::vector<std::string> labels;  // of the first results, for comments
   bool outline = false;             // compile one copy, so that all callers get the same rounding
+  bool approximate = false;         // divisions and powers are those of warpbio/rate_math.h
 };
 
 // The interpreter. It keeps its registers, so a thread needs its own copy.
@@ -46,7 +47,9 @@ class Tape {
 using InputNames = std::array<std::vector<std::string>, kSources>;
 
 // Static member functions for a struct that defines `Real`, valid for the host and the device.
-// Only letters, digits and a little punctuation of the names and labels reach the comments.
-std::string emit_routine(const Graph& graph, const Routine& routine, const InputNames& names);
+// Only letters, digits and a little punctuation of the names and labels reach the comments. Unless
+// the routine is inlined, it loads `loads_together` values at a time, ahead of their use.
+std::string emit_routine(const Graph& graph, const Routine& routine, const InputNames& names,
+                         int loads_together);
 
 }  // namespace warpbio::model

@@ -70,6 +70,7 @@ class DeviceRun {
     double* columns;
     double* values;
     int* status;
+    u64* claimed;
   };
 
   void allocate() {
@@ -106,7 +107,7 @@ class DeviceRun {
     job_.times = copy(ensemble_.times);
     for (int i = 0; i < spaces; ++i) {
       spaces_[i] = {arena.take<double>(batch_ * width), arena.take<double>(batch_ * values),
-                    arena.take<int>(batch_)};
+                    arena.take<int>(batch_), arena.take<u64>(1)};
     }
     urgent_.wait(context_);
   }
@@ -142,6 +143,9 @@ class DeviceRun {
     job_.columns = space.columns;
     job_.values = space.values;
     job_.status = space.status;
+    job_.claimed = space.claimed;
+    cuda::check(cudaMemsetAsync(space.claimed, 0, sizeof(u64), streams_[batch % kStreams]),
+                "starting the sweep");
     // Single warps spread a small batch over every multiprocessor.
     const std::size_t processors = cuda::status().devices[context_.device].multiprocessors;
     const int threads = count < 4 * processors * kThreadsPerBlock ? 32 : kThreadsPerBlock;

@@ -16,7 +16,7 @@ std::string kernel_source(const System& system, Method method, Target target, bo
 
 inline constexpr int kThreadsPerBlock = 128;
 
-// Whether the CPU kernel gives a lane its next set as soon as it is done with one.
+// Whether a kernel can give a lane its next set as soon as it is done with one.
 bool refills_lanes(const Sizes& sizes);
 
 }  // namespace warpbio::ode

@@ -53,6 +53,7 @@ std::vector<model::Routine> empty_routines() {
       {"apply_event", {t, y, c, x}}};
   std::vector<model::Routine> routines;
   for (const auto& [name, arguments] : signatures) routines.push_back({name, arguments, {}, {}});
+  for (const int smooth : {kRates, kJacobian, kTimeDerivative}) routines[smooth].approximate = true;
   return routines;
 }
 

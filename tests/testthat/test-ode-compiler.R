@@ -32,6 +32,43 @@ for (engine in c("interpreter", "compiled", "cuda")) {
   })
 }
 
+# One Euler step of length 1 from 0 gives the rates themselves, or NA if either is not finite.
+quotient_and_power <- function(engine, a = 1, b = 1, x = 1, y = 1) {
+  model <- ode_model(
+    "d/dt(a) <- 0; d/dt(x) <- 0; d/dt(q) <- min(a / (b + t), 1e305); d/dt(p) <- min(x^y, 1e305)",
+    c(b = 1, y = 1), c(a = 1, x = 1, q = 0, p = 0)
+  )
+  suppressWarnings(classes = "warpbio_solver_warning", on_engine(
+    engine, ode_sweep, model, data.frame(a, b, x, y), 1,
+    outputs = c("q", "p"), method = "euler", step = 1
+  ))$values[1, , ]
+}
+
+for (level in c(available_simd(), "cuda")) {
+  test_that(paste("quotients and powers in rates keep their stated accuracy:", level), {
+    skip_on_cran()
+    withr::local_seed(1)
+    withr::local_options(warpbio.simd = if (level != "cuda") level)
+    rates <- function(...) quotient_and_power(if (level == "cuda") "cuda" else "compiled", ...)
+    wide <- function() 10^(runif(1e4, -1, 1) * c(0.3, 3, 30, 100))
+    a <- wide() * c(-1, 1)
+    b <- wide()
+    y <- runif(1e4, -3, 3)
+    found <- rates(a, b, x = b, y)
+    expect_lte(max(abs(found["q", ] / (a / b) - 1)), 2^-52)
+    expect_lte(max(abs(found["p", ] / b^y - 1) / (1 + abs(y * log(b)))), 5e-16)
+    expect_identical(rates(a, a)["q", ], rep(1, 1e4))
+    expect_identical(rates(1:999 * 49, 49)["q", ], as.numeric(1:999))
+
+    a <- c(1, 0, 0, 1, 1e300, 1)
+    b <- c(0, 0, 3, Inf, 1e-300, -Inf)
+    expect_identical(rates(a, b)["q", ], c(1e305, NA, 0, 0, 1e305, 0))
+    x <- c(0, 0, 0, -2, -2, 1, 1, 5, 10, 10, 0.5)
+    y <- c(2, 0, -1, 3, 0.5, 7.7, Inf, 0, 400, -400, Inf)
+    expect_identical(rates(x = x, y = y)["p", ], c(0, 1, 1e305, -8, NA, 1, 1, 1, 1e305, 0, 0))
+  })
+}
+
 # Richardson's extrapolation of central differences, on R's own evaluation.
 difference_jacobian <- function(rates, point) {
   at <- function(j, h) vapply(rates, eval, 0, as.list(replace(point, j, point[j] + h)))

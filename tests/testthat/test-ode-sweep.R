@@ -165,16 +165,20 @@ for (engine in c("interpreter", "compiled", "cuda")) {
   })
 }
 
-test_that("a lane that is refilled keeps nothing of a set that failed in it", {
-  sets <- as.data.frame(rate_grid)
-  sweep <- function(sets) {
-    on_engine("compiled", ode_sweep, robertson_model(), sets, c(0, 1, 1e5), threads = 1)
-  }
-  whole <- sweep(sets)
-  spoilt <- seq(2, nrow(sets), by = 3)
-  sets$k1[spoilt] <- rep_len(c(NA, Inf), length(spoilt))
-  expect_warning(holed <- sweep(sets), class = "warpbio_solver_warning")
-  expect_identical(which(holed$status != "ok"), as.integer(spoilt))
-  expect_true(all(is.na(holed$values[, , spoilt])))
-  expect_identical(holed$values[, , -spoilt], whole$values[, , -spoilt])
-})
+for (engine in c("compiled", "cuda")) {
+  test_that(paste("a lane that is refilled keeps nothing of the set before:", engine), {
+    sweep <- function(sets) {
+      on_engine(engine, ode_sweep, robertson_model(), sets, c(0, 1, 1e5), threads = 1)
+    }
+    alone <- sweep(rate_grid)
+    # More sets than any card holds threads.
+    picked <- rep_len(seq_len(nrow(rate_grid)), if (engine == "cuda") 500003 else 105)
+    sets <- list2DF(lapply(as.data.frame(rate_grid), `[`, picked))
+    spoilt <- seq(2, nrow(sets), by = 4)
+    sets$k1[spoilt] <- rep_len(c(NA, Inf), length(spoilt))
+    expect_warning(holed <- sweep(sets), class = "warpbio_solver_warning")
+    expect_true(identical(which(holed$status != "ok"), as.integer(spoilt)))
+    expect_true(all(is.na(holed$values[, , spoilt])))
+    expect_true(identical(holed$values[, , -spoilt], alone$values[, , picked[-spoilt]]))
+  })
+}

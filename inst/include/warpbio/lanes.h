@@ -112,6 +112,19 @@ WARPBIO_INLINE MaskOf<Real> first_lanes(i64 count) {
   return inside != Real{};
 }
 
+// In how many of the sets that take their steps together `mask` holds: the lanes of a vector, or
+// the threads of a block, which must all ask.
+template <class Real>
+WARPBIO_INLINE int count_together(MaskOf<Real> mask) {
+#ifdef __CUDA_ARCH__
+  return __syncthreads_count(mask);
+#else
+  int count = 0;
+  for (int i = 0; i < kLanes<Real>; ++i) count += lane(mask, i) & 1;
+  return count;
+#endif
+}
+
 // Converts each lane's value to another type with as many lanes.
 template <class To, class From>
 WARPBIO_INLINE auto convert(From x) -> decltype(static_cast<To>(static_cast<double>(x))) {

@@ -11,6 +11,16 @@
 // GCC ignores the pragma if the loop's condition holds a conversion.
 #define WARPBIO_EACH(i, size) WARPBIO_UNROLL for (int i = 0, i##_end = (size); i < i##_end; ++i)
 
+// `target = value` for each i. A GPU's assembler will not move a load ahead of a store, and would
+// wait for memory at every element. So code for it defines how many values to find before storing.
+#ifdef WARPBIO_BATCH
+#define WARPBIO_ASSIGN(i, size, target, ...) \
+  assign_in_batches<WARPBIO_BATCH>(          \
+      size, [&](int i) -> auto& { return target; }, [&](int i) { return __VA_ARGS__; })
+#else
+#define WARPBIO_ASSIGN(i, size, target, ...) WARPBIO_EACH(i, size) target = __VA_ARGS__
+#endif
+
 namespace warpbio::ode {
 
 template <int N>
@@ -22,9 +32,36 @@ WARPBIO_INLINE constexpr Fixed<A + B> operator+(Fixed<A>, Fixed<B>) {
   return {};
 }
 template <int A, int B>
+WARPBIO_INLINE constexpr Fixed<A - B> operator-(Fixed<A>, Fixed<B>) {
+  return {};
+}
+template <int A, int B>
 WARPBIO_INLINE constexpr Fixed<A * B> operator*(Fixed<A>, Fixed<B>) {
   return {};
 }
+
+#ifdef WARPBIO_BATCH
+template <int Most, int N, class Target, class Value>
+WARPBIO_INLINE void assign_in_batches(Fixed<N>, Target target, Value value) {
+  if constexpr (N > 0) {
+    constexpr int kBatches = (N + Most - 1) / Most, kWidth = (N + kBatches - 1) / kBatches;
+    constexpr int kLastWidth = N - (kBatches - 1) * kWidth;
+#pragma unroll 1
+    for (int batch = 0; batch < kBatches; ++batch) {
+      const bool whole = batch < kBatches - 1;
+      decltype(value(0)) values[kWidth];
+#pragma unroll
+      for (int k = 0; k < kWidth; ++k) {
+        if (k < kLastWidth || whole) values[k] = value(batch * kWidth + k);
+      }
+#pragma unroll
+      for (int k = 0; k < kWidth; ++k) {
+        if (k < kLastWidth || whole) target(batch * kWidth + k) = values[k];
+      }
+    }
+  }
+}
+#endif
 
 template <class T, int N>
 class InlineArray {

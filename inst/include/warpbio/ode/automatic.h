@@ -16,14 +16,15 @@ class Automatic : public MethodBase<System> {
 
   // One method runs until no lane wants it, so that lanes which change over at different times
   // still take their steps together. While new sets keep coming that would leave most lanes
-  // waiting, so then the majority decides.
+  // waiting, so then each method gets turns in proportion to the lanes that want it.
   WARPBIO_INLINE Mask choose(Mask active, bool refilled) {
-    implicit_ = implicit_ ? any(active && stiff_) : !any(active && !stiff_);
     if (refilled) {
-      int lead = 0;
-      for (int l = 0; l < kLanes<Real>; ++l)
-        lead += !lane(active, l) ? 0 : lane(stiff_, l) ? 1 : -1;
-      implicit_ = lead > 0;
+      const int stiff = count_together<Real>(active && stiff_), all = count_together<Real>(active);
+      claims_ += stiff;
+      implicit_ = stiff > 0 && claims_ >= all;
+      if (implicit_) claims_ -= all;
+    } else {
+      implicit_ = implicit_ ? any(active && stiff_) : !any(active && !stiff_);
     }
     return implicit_ ? active && stiff_ : active && !stiff_;
   }
@@ -88,6 +89,7 @@ class Automatic : public MethodBase<System> {
   }
 
   bool implicit_ = false;
+  int claims_ = 0;  // of the stiff lanes to a turn
   Mask stiff_{};
   Real evidence_{};
   Real radius_squared_{};

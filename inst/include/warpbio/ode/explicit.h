@@ -9,7 +9,7 @@ namespace warpbio::ode {
 template <class System, class... Weights>
 WARPBIO_INLINE void explicit_stage(Step<System>& s, double node, Weights... weights) {
   using Scalar = typename Step<System>::Scalar;
-  WARPBIO_EACH(i, s.system.states) s.argument[i] = s.y0[i] + s.h * s.combine(i, weights...);
+  WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + s.h * s.combine(i, weights...));
   s.system.rates(s.t + static_cast<Scalar>(node) * s.h, s.argument, s.c, s.k(sizeof...(weights)));
 }
 
@@ -21,7 +21,7 @@ struct Euler : MethodBase<System> {
   static constexpr bool kAdaptive = false;
 
   static WARPBIO_INLINE void move(Step<System>& s) {
-    WARPBIO_EACH(i, s.system.states) s.y1[i] = s.y0[i] + s.h * s.slope0[i];
+    WARPBIO_ASSIGN(i, s.system.states, s.y1[i], s.y0[i] + s.h * s.slope0[i]);
   }
 
   static WARPBIO_INLINE void attempt(Step<System>& s) {
@@ -41,12 +41,12 @@ struct Rk4 : MethodBase<System> {
   static constexpr bool kAdaptive = false;
 
   static WARPBIO_INLINE void move(Step<System>& s) {
-    WARPBIO_EACH(i, s.system.states) s.k(0)[i] = s.slope0[i];
+    WARPBIO_ASSIGN(i, s.system.states, s.k(0)[i], s.slope0[i]);
     stage(s, 1, s.h / 2);
     stage(s, 2, s.h / 2);
     stage(s, 3, s.h);
     const Real sixth = s.h * static_cast<ScalarOf<Real>>(1.0 / 6);
-    WARPBIO_EACH(i, s.system.states) s.y1[i] = s.y0[i] + sixth * s.combine(i, 1, 2, 2, 1);
+    WARPBIO_ASSIGN(i, s.system.states, s.y1[i], s.y0[i] + sixth * s.combine(i, 1, 2, 2, 1));
   }
 
   static WARPBIO_INLINE void attempt(Step<System>& s) {
@@ -64,7 +64,7 @@ struct Rk4 : MethodBase<System> {
 
  private:
   static WARPBIO_INLINE void stage(Step<System>& s, int j, Real reach) {
-    WARPBIO_EACH(i, s.system.states) s.argument[i] = s.y0[i] + reach * s.k(j - 1)[i];
+    WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + reach * s.k(j - 1)[i]);
     s.system.rates(s.t + reach, s.argument, s.c, s.k(j));
   }
 };
@@ -75,7 +75,7 @@ struct Tsit5 : MethodBase<System> {
   using MethodBase<System>::MethodBase;
 
   static WARPBIO_INLINE void attempt(Step<System>& s) {
-    WARPBIO_EACH(i, s.system.states) s.k(0)[i] = s.slope0[i];
+    WARPBIO_ASSIGN(i, s.system.states, s.k(0)[i], s.slope0[i]);
     explicit_stage(s, 0.161, 0.161);
     explicit_stage(s, 0.327, -0.008480655492356989, 0.335480655492357);
     explicit_stage(s, 0.9, 2.8971530571054935, -6.359448489975075, 4.3622954328695815);
@@ -83,17 +83,16 @@ struct Tsit5 : MethodBase<System> {
                    7.4955393428898365, -0.09249506636175525);
     explicit_stage(s, 1, 5.86145544294642, -12.92096931784711, 8.159367898576159,
                    -0.071584973281401, -0.028269050394068383);
-    WARPBIO_EACH(i, s.system.states) {
-      s.y1[i] = s.y0[i] + s.h * s.combine(i, 0.09646076681806523, 0.01, 0.4798896504144996,
-                                          1.379008574103742, -3.290069515436081, 2.324710524099774);
-    }
+    WARPBIO_ASSIGN(
+        i, s.system.states, s.y1[i],
+        s.y0[i] + s.h * s.combine(i, 0.09646076681806523, 0.01, 0.4798896504144996,
+                                  1.379008574103742, -3.290069515436081, 2.324710524099774));
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
-    WARPBIO_EACH(i, s.system.states) {
-      s.k(6)[i] = s.slope1[i];
-      s.error[i] =
-          s.h * s.combine(i, -0.001780011052225777, -0.0008164344596567469, 0.007880878010261995,
-                          -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1.0 / 66);
-    }
+    WARPBIO_ASSIGN(i, s.system.states, s.k(6)[i], s.slope1[i]);
+    WARPBIO_ASSIGN(
+        i, s.system.states, s.error[i],
+        s.h * s.combine(i, -0.001780011052225777, -0.0008164344596567469, 0.007880878010261995,
+                        -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1.0 / 66));
   }
 
   static WARPBIO_INLINE void densify(Step<System>& s) {

@@ -25,10 +25,8 @@ class BulirschStoer : public MethodBase<System> {
 
   WARPBIO_INLINE void attempt(Step<System>& s) const {
     extrapolate(s, s.h, columns_);
-    WARPBIO_EACH(i, s.system.states) {
-      s.y1[i] = s.y0[i] + s.k(columns_ - 1)[i];
-      s.error[i] = s.k(columns_ - 1)[i] - s.k(columns_ - 2)[i];
-    }
+    WARPBIO_ASSIGN(i, s.system.states, s.y1[i], s.y0[i] + s.k(columns_ - 1)[i]);
+    WARPBIO_ASSIGN(i, s.system.states, s.error[i], s.k(columns_ - 1)[i] - s.k(columns_ - 2)[i]);
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
   }
 
@@ -39,7 +37,7 @@ class BulirschStoer : public MethodBase<System> {
   WARPBIO_INLINE void interpolate(Step<System>& s, Real theta, Real* y) const {
     const auto moves = theta > static_cast<Scalar>(1e-20);
     extrapolate(s, moves ? theta * s.h : s.h, columns_);
-    WARPBIO_EACH(i, s.system.states) y[i] = moves ? s.y0[i] + s.k(columns_ - 1)[i] : s.y0[i];
+    WARPBIO_ASSIGN(i, s.system.states, y[i], moves ? s.y0[i] + s.k(columns_ - 1)[i] : s.y0[i]);
   }
 
  private:
@@ -61,7 +59,7 @@ class BulirschStoer : public MethodBase<System> {
           rise[i] += gain * (rise[i] - above);
         }
       }
-      WARPBIO_EACH(i, s.system.states) s.k(row)[i] = rise[i];
+      WARPBIO_ASSIGN(i, s.system.states, s.k(row)[i], rise[i]);
     }
   }
 
@@ -73,20 +71,17 @@ class BulirschStoer : public MethodBase<System> {
     Real* correction = s.k(7);
     Real* side = s.error;
     s.system.factor(per_h, linear.jacobian, linear.factors);
-    WARPBIO_EACH(i, s.system.states) {
-      side[i] = s.system.timed ? s.slope0[i] + h * linear.drift[i] : s.slope0[i];
-    }
+    WARPBIO_ASSIGN(i, s.system.states, side[i],
+                   s.system.timed ? s.slope0[i] + h * linear.drift[i] : s.slope0[i]);
     s.system.solve(linear.factors, side, d);
-    WARPBIO_EACH(i, s.system.states) rise[i] = d[i];
+    WARPBIO_ASSIGN(i, s.system.states, rise[i], d[i]);
     for (int k = 1; k <= count; ++k) {
-      WARPBIO_EACH(i, s.system.states) s.argument[i] = s.y0[i] + rise[i];
+      WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + rise[i]);
       s.system.rates(s.t + static_cast<Scalar>(k) * h, s.argument, s.c, side);
-      WARPBIO_EACH(i, s.system.states) side[i] -= per_h * d[i];
+      WARPBIO_ASSIGN(i, s.system.states, side[i], side[i] - per_h * d[i]);
       s.system.solve(linear.factors, side, correction);
-      WARPBIO_EACH(i, s.system.states) {
-        d[i] += 2 * correction[i];
-        rise[i] += k < count ? d[i] : correction[i];
-      }
+      WARPBIO_ASSIGN(i, s.system.states, d[i], d[i] + 2 * correction[i]);
+      WARPBIO_ASSIGN(i, s.system.states, rise[i], rise[i] + (k < count ? d[i] : correction[i]));
     }
   }
 

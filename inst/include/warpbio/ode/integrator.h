@@ -15,7 +15,9 @@ struct Observer {
   WARPBIO_INLINE Real next() const { return infinity<Real>(); }
   // Receives the solution at next() in `lanes`, and must move next() on in them.
   WARPBIO_INLINE void record(MaskOf<Real> /* lanes */, const Real* /* y */, const Real* /* c */) {}
-  // Whether advance() is to return as soon as one lane is done, so that it can be refilled.
+  // Whether advance() is to go on, given the lanes that have further to go.
+  WARPBIO_INLINE bool continues(MaskOf<Real> active) { return any(active); }
+  // Whether a lane that is done will be given another set.
   WARPBIO_INLINE bool has_more_sets() const { return false; }
   // After a step it may change the states and shorten the next. Returns the lanes that it changed.
   WARPBIO_INLINE MaskOf<Real> after_step(MaskOf<Real> /* lanes */, Real* /* y */, Real /* h */,
@@ -108,15 +110,14 @@ class Integrator {
   WARPBIO_INLINE void advance(Real stop, Mask lanes, Watcher& observer) {
     Step<System> step(system_, c, y, slope_);
     auto work = make_array<Real>(system_.states);
-    for (Mask active = lanes && ok() && t < stop; any(active);
+    for (Mask active = lanes && ok() && t < stop; observer.continues(active);
          active = active && ok() && t < stop) {
-      if (observer.has_more_sets() && any(!active)) break;
       if ((++attempts_ & kWatchMask) == 0 && control_.watch.interrupted()) {
         fail(ok(), kInterrupted);
-        break;
       }
       if (any(stale_ && active)) refresh_slope(stale_ && active, stop, work);
-      take_step(step, method_.choose(active, observer.has_more_sets()), stop, observer, work);
+      const Mask moving = method_.choose(active, observer.has_more_sets());
+      if (any(moving)) take_step(step, moving, stop, observer, work);
     }
     const Mask arrived = lanes && ok();
     for (Mask due; any(due = arrived && observer.next() <= t);) observer.record(due, y, c);
@@ -151,6 +152,11 @@ class Integrator {
     }
   }
 
+  // The reciprocal of state i's tolerance.
+  WARPBIO_INLINE Real weight_of(int i, Real size) const {
+    return lanes::rough_reciprocal(atol_[i] + static_cast<Scalar>(control_.rtol) * size);
+  }
+
   template <class Watcher>
   WARPBIO_INLINE void take_step(Step<System>& step, Mask moving, Real stop, Watcher& observer,
                                 Real* work) {
@@ -182,11 +188,9 @@ class Integrator {
 
     carry_ = accepted ? (lands || crossed ? Real{} : travelled - (end - t)) : carry_;
     t = accepted ? end : t;
-    WARPBIO_EACH(i, system_.states) {
-      // A probe is there for the error of one step, which a growing sum would hide.
-      if (i < system_.states - system_.probes) y[i] = accepted ? step.y1[i] : y[i];
-      slope_[i] = accepted ? step.slope1[i] : slope_[i];
-    }
+    // A probe is there for the error of one step, which a growing sum would hide.
+    WARPBIO_ASSIGN(i, system_.states - system_.probes, y[i], accepted ? step.y1[i] : y[i]);
+    WARPBIO_ASSIGN(i, system_.states, slope_[i], accepted ? step.slope1[i] : slope_[i]);
     if (has_jumps()) {
       const Mask jumped =
           system_.events > 0 ? crossed || (accepted && t >= queues_.next_due()) : crossed;
@@ -209,9 +213,9 @@ class Integrator {
       return moving && poison == 0;
     }
     Real error = poison;  // the mean square, in units of the tolerance
+    WARPBIO_ASSIGN(i, system_.states, weight[i],
+                   weight_of(i, lanes::larger(lanes::fabs(y[i]), lanes::fabs(step.y1[i]))));
     WARPBIO_EACH(i, system_.states) {
-      const Real size = lanes::larger(lanes::fabs(y[i]), lanes::fabs(step.y1[i]));
-      weight[i] = lanes::rough_reciprocal(atol_[i] + static_cast<Scalar>(control_.rtol) * size);
       const Real part = step.error[i] * weight[i];
       error += part * part;
       poison += step.slope1[i] * 0;
@@ -254,8 +258,7 @@ class Integrator {
     if (!any(lanes && h_ == 0)) return;
     Real size = splat<Real>(100), speed{};
     WARPBIO_EACH(i, system_.states) {
-      const Real tolerance = atol_[i] + static_cast<Scalar>(control_.rtol) * lanes::fabs(y[i]);
-      const Real weight = lanes::rough_reciprocal(tolerance);
+      const Real weight = weight_of(i, lanes::fabs(y[i]));
       size = lanes::larger(lanes::fabs(y[i]) * weight, size);
       speed = lanes::larger(lanes::fabs(slope_[i]) * weight, speed);
     }

@@ -38,6 +38,8 @@ struct Job {
   double* values = nullptr;
   int* status = nullptr;
 
+  u64* claimed = nullptr;  // on a GPU, counts from 0 the sets that threads have taken
+
   WARPBIO_INLINE int rows() const { return summary_count > 0 ? summary_count : time_count; }
   WARPBIO_INLINE Summary summary(int row) const { return Summary(summaries >> 2 * row & 3); }
 };

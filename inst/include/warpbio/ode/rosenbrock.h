@@ -38,7 +38,7 @@ struct Rosenbrock : MethodBase<System> {
     const Real per_h = 1 / s.h;
     s.system.factor(per_h * static_cast<Scalar>(1 / kGamma), linear.jacobian, linear.factors);
 
-    WARPBIO_EACH(i, s.system.states) s.error[i] = s.slope0[i];
+    WARPBIO_ASSIGN(i, s.system.states, s.error[i], s.slope0[i]);
     solve(s, linear, kGamma, 0);
     move(s, 3.0);
     stage(s, linear, per_h, 0.6358126895828704, -0.42387512638858027, -14.155112264123755);
@@ -55,16 +55,14 @@ struct Rosenbrock : MethodBase<System> {
          0.030198172008377946);
     stage(s, linear, per_h, 1, 0, 24.854864614690072, -3.0009227002832186, 47.4931110020768,
           5.5814197821558125, -0.6610691825249471);
-    WARPBIO_EACH(i, s.system.states) s.argument[i] += s.k(5)[i];
+    WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.argument[i] + s.k(5)[i]);
     stage(s, linear, per_h, 1, 0, 30.91273214028599, -3.1208243349937974, 77.79954646070892,
           34.28646028294783, -19.097331116725623, -28.087943162872662);
-    WARPBIO_EACH(i, s.system.states) s.argument[i] += s.k(6)[i];
+    WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.argument[i] + s.k(6)[i]);
     stage(s, linear, per_h, 1, 0, 37.80277123390563, -3.2571969029072276, 112.26918849496327,
           66.9347231244047, -40.06618937091002, -54.66780262877968, -9.48861652309627);
-    WARPBIO_EACH(i, s.system.states) {
-      s.y1[i] = s.argument[i] + s.k(7)[i];
-      s.error[i] = s.k(7)[i];
-    }
+    WARPBIO_ASSIGN(i, s.system.states, s.y1[i], s.argument[i] + s.k(7)[i]);
+    WARPBIO_ASSIGN(i, s.system.states, s.error[i], s.k(7)[i]);
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
     return linear.jacobian[s.system.nonzeros];
   }
@@ -88,7 +86,7 @@ struct Rosenbrock : MethodBase<System> {
  private:
   template <class... Weights>
   static WARPBIO_INLINE void move(Step<System>& s, Weights... a) {
-    WARPBIO_EACH(i, s.system.states) s.argument[i] = s.y0[i] + s.combine(i, a...);
+    WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + s.combine(i, a...));
   }
 
   // The right-hand sides are built in `error`, which is free until the last stage is done.
@@ -96,14 +94,15 @@ struct Rosenbrock : MethodBase<System> {
   static WARPBIO_INLINE void stage(Step<System>& s, const Linearisation<System>& linear, Real per_h,
                                    double node, double d, Weights... c) {
     s.system.rates(s.t + static_cast<Scalar>(node) * s.h, s.argument, s.c, s.error);
-    WARPBIO_EACH(i, s.system.states) s.error[i] += per_h * s.combine(i, c...);
+    WARPBIO_ASSIGN(i, s.system.states, s.error[i], s.error[i] + per_h * s.combine(i, c...));
     solve(s, linear, d, sizeof...(c));
   }
 
   static WARPBIO_INLINE void solve(Step<System>& s, const Linearisation<System>& linear, double d,
                                    int j) {
     if (s.system.timed && d != 0) {
-      WARPBIO_EACH(i, s.system.states) s.error[i] += static_cast<Scalar>(d) * s.h * linear.drift[i];
+      WARPBIO_ASSIGN(i, s.system.states, s.error[i],
+                     s.error[i] + static_cast<Scalar>(d) * s.h * linear.drift[i]);
     }
     s.system.solve(linear.factors, s.error, s.k(j));
   }

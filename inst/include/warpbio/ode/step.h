@@ -75,7 +75,7 @@ struct MethodBase {
   WARPBIO_INLINE int error_order() const { return 5; }
 
   // Which of the lanes that want to move take part in the next attempt. `refilled` says that a lane
-  // which finishes will be given another set.
+  // which finishes will be given another set; then `active` may be false on a GPU.
   WARPBIO_INLINE Mask choose(Mask active, bool /* refilled */) { return active; }
 
   // These lanes begin new sets.
@@ -90,10 +90,10 @@ struct MethodBase {
 
   // The solution at t + theta h.
   WARPBIO_INLINE void interpolate(Step<System>& s, Real theta, Real* y) const {
-    WARPBIO_EACH(i, s.system.states) {
-      const Real tail = s.k(2)[i] + theta * s.k(3)[i];
-      y[i] = s.y0[i] + theta * (s.k(0)[i] + theta * (s.k(1)[i] + theta * tail));
-    }
+    WARPBIO_ASSIGN(
+        i, s.system.states, y[i],
+        s.y0[i] +
+            theta * (s.k(0)[i] + theta * (s.k(1)[i] + theta * (s.k(2)[i] + theta * s.k(3)[i]))));
   }
 };
 

@@ -56,7 +56,8 @@ class Recorder : public Observer<typename System::Real> {
       if (!lane(lanes, l)) continue;
       if (job_.summary_count == 0) {
         double* cell = values(l) + done_[l];
-        WARPBIO_EACH(j, system_.outputs) cell[i64{j} * job_.time_count] = lane(outputs_[j], l);
+        const i64 stride = job_.time_count;
+        WARPBIO_ASSIGN(j, system_.outputs, cell[j * stride], lane(outputs_[j], l));
       }
       for (int row = 0; row < job_.summary_count; ++row) reduce(l, row);
       const int done = ++done_[l];
@@ -98,16 +99,24 @@ class Recorder : public Observer<typename System::Real> {
 
   WARPBIO_INLINE void reduce(int l, int row) {
     const Summary summary = job_.summary(row);
-    const bool first = done_[l] == 0, last = done_[l] == job_.time_count - 1;
+    const int stride = job_.summary_count;
     double* cells = values(l) + row;
-    WARPBIO_EACH(j, system_.outputs) {
-      double& cell = cells[j * job_.summary_count];
-      double value = lane(outputs_[j], l);
-      if (!first && summary == kMinimum) value = lanes::minimum(cell, value);
-      if (!first && summary == kMaximum) value = lanes::maximum(cell, value);
-      if (!first && summary == kMean) value += cell;
-      cell = last && summary == kMean ? value / job_.time_count : value;
+    if (done_[l] == 0 || summary == kFinal) {
+      WARPBIO_ASSIGN(j, system_.outputs, cells[j * stride], lane(outputs_[j], l));
+    } else if (summary == kMean) {
+      WARPBIO_ASSIGN(j, system_.outputs, cells[j * stride],
+                     cells[j * stride] + lane(outputs_[j], l));
+    } else {
+      WARPBIO_ASSIGN(j, system_.outputs, cells[j * stride],
+                     extreme(summary, cells[j * stride], lane(outputs_[j], l)));
     }
+    if (summary == kMean && done_[l] == job_.time_count - 1) {
+      for (int j = 0; j < system_.outputs; ++j) cells[j * stride] /= job_.time_count;
+    }
+  }
+
+  static WARPBIO_INLINE double extreme(Summary summary, double so_far, double value) {
+    return summary == kMinimum ? lanes::minimum(so_far, value) : lanes::maximum(so_far, value);
   }
 
   Array<Real, decltype(System::outputs)> outputs_;
