@@ -12,6 +12,9 @@ time_median <- function(work, repeats = 3, warm_up = 1) {
   }, numeric(1)))
 }
 
+# The wall time of one call, with whatever a first call costs.
+seconds_of <- function(work) time_median(work, repeats = 1, warm_up = 0)
+
 # One line of results: our time and, if there is one, the peer's time in the same run.
 report <- function(work, seconds, peer = NULL, peer_seconds = NULL) {
   cat(sprintf("%-58s %.4g s", work, seconds))

@@ -2,7 +2,6 @@
 source("bench/common.R")
 source("tests/testthat/helper-ode.R")
 
-seconds_of <- function(work) time_median(work, repeats = 1, warm_up = 0)
 quietly <- function(result) suppressWarnings(result, classes = "warpbio_solver_warning")
 
 # Builds bench/ode-peers.c as its users would, with R's compiler at -O2.

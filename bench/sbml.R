@@ -3,7 +3,6 @@
 #   micromamba create -p PREFIX -c conda-forge sundials
 source("bench/common.R")
 
-seconds_of <- function(work) time_median(work, repeats = 1, warm_up = 0)
 biomodel_file <- function(...) file.path(Sys.getenv("WARPBIO_REFERENCE"), "sbml", ...)
 model_file <- function(number) biomodel_file("biomodels", sprintf("BIOMD%010d.xml.xz", number))
 
@@ -92,6 +91,10 @@ against_cvode <- function(number, sets, backend, peer_sets = sets, summary = NUL
   seconds <- time_median(function() ours(work$sets, scale, summary = summary))
   label <- sprintf("%s, %s, rtol %.2g", work$label, backend, 1e-6 * scale)
   for (kind in colnames(peers)) report(label, seconds, paste("CVODE", kind), peers["seconds", kind])
+  if (!is.null(summary)) {
+    seconds <- time_median(function() ours(work$sets, scale), 1, 0)
+    report(paste(label, "without a summary"), seconds, "CVODE", min(peers["seconds", ]))
+  }
   cat("  largest error", signif(error(ours(sample, scale)), 2))
   cat("; CVODE's", signif(peers["error", ], 2), "\n")
 }

@@ -27,7 +27,6 @@ class Tape {
 
   using Inputs = std::array<const double*, kSources>;  // by Source
   void run(const Inputs& inputs, double* out) const;
-  std::size_t operations() const { return steps_.size(); }
 
  private:
   struct Load {

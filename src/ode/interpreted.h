@@ -57,7 +57,7 @@ class InterpretedSystem : public Sizes {
   }
 
   std::vector<model::Tape> tapes_;
-  model::SparseLu lu_;
+  SparseLu lu_;
   mutable std::vector<double> work_;
 };
 

@@ -47,7 +47,6 @@ std::vector<model::Routine> empty_routines() {
       {"observe", {t, y, c}},
       {"jacobian", {t, y, c}},
       {"time_derivative", {t, y, c}},
-
       {"read_switches", {t, y, c, x}},
       {"describe_events", {t, y, c}},
       {"apply_event", {t, y, c, x}}};

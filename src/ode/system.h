@@ -7,7 +7,7 @@
 #include "model/derivative.h"
 #include "model/model.h"
 #include "model/routine.h"
-#include "model/sparse_lu.h"
+#include "ode/sparse_lu.h"
 
 namespace warpbio::ode {
 
@@ -54,7 +54,6 @@ enum RoutineIndex {
   kObserve,
   kJacobian,
   kTimeDerivative,
-
   kReadSwitches,
   kDescribeEvents,
   kApplyEvent,
@@ -66,7 +65,7 @@ struct System {
   Sizes sizes;
   std::vector<model::Routine> routines;  // by RoutineIndex, then the extra ones
   std::vector<model::Entry> jacobian;    // the rows and columns of what kJacobian writes
-  model::SparseLu lu;
+  SparseLu lu;
   model::InputNames names;
 };
 

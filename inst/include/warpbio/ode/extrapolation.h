@@ -1,7 +1,7 @@
 // Semi-implicit Bulirsch-Stoer extrapolation: Bader and Deuflhard, Numer. Math. 41, 373 (1983).
 // With m substeps of size h and M = I - h J, the linearly implicit midpoint rule is
-//   M d_0 = h f(y_0) + h^2 df/dt,   d_k = d_(k-1) + 2 M^-1 (h f(y_k) - d_(k-1)),   y_(k+1) = y_k +
-//   d_k,
+//   M d_0 = h f(y_0) + h^2 df/dt,   d_k = d_(k-1) + 2 M^-1 (h f(y_k) - d_(k-1)),
+//   y_(k+1) = y_k + d_k,
 // and the smoothed end value (y_(m-1) + y_(m+1)) / 2 has an error expansion in h^2.
 #pragma once
 

@@ -6,7 +6,6 @@
 namespace warpbio::ode {
 
 enum Summary : int { kFinal, kMinimum, kMaximum, kMean };
-inline constexpr int kMostSummaries = 4;
 
 // The run is cut into this many windows, whose exponents give the standard error.
 inline constexpr int kLyapunovWindows = 20;

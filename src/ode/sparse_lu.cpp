@@ -1,11 +1,17 @@
-#include "model/sparse_lu.h"
+#include "ode/sparse_lu.h"
 
 #include <algorithm>
 #include <iterator>
 #include <map>
 #include <set>
 
-namespace warpbio::model {
+namespace warpbio::ode {
+
+using model::Graph;
+using model::Id;
+using model::Ids;
+using model::Source;
+
 namespace {
 
 using Indices = std::vector<int>;  // sorted
@@ -24,7 +30,7 @@ void merge(Indices& indices, const Indices& more, int pivot, int own) {
 // A node with arithmetic. One without a graph is 0.
 struct Symbol {
   Graph* graph = nullptr;
-  Id id = kNone;
+  Id id = model::kNone;
 };
 Symbol operator-(Symbol a) { return {a.graph, a.graph->negate(a.id)}; }
 Symbol operator+(Symbol a, Symbol b) {
@@ -48,9 +54,9 @@ Ids ids_of(const std::vector<Symbol>& symbols) {
 
 }  // namespace
 
-SparseLu plan_lu(int size, const std::vector<Entry>& jacobian) {
-  std::vector<Indices> rows(size),
-      columns(size);  // off the diagonal, of what is not yet eliminated
+SparseLu plan_lu(int size, const std::vector<model::Entry>& jacobian) {
+  // Off the diagonal, of what is not yet eliminated.
+  std::vector<Indices> rows(size), columns(size);
   std::vector<std::map<int, int>> entries(size);
   for (std::size_t k = 0; k < jacobian.size(); ++k) {
     const auto [row, column, value] = jacobian[k];
@@ -117,4 +123,4 @@ Ids write_out_solve(Graph& graph, const SparseLu& lu) {
   return ids_of(solution);
 }
 
-}  // namespace warpbio::model
+}  // namespace warpbio::ode

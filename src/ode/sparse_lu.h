@@ -5,14 +5,14 @@
 
 #include "model/derivative.h"
 
-namespace warpbio::model {
+namespace warpbio::ode {
 
-// The arrays of an ode::LuTable.
+// The arrays of a LuTable.
 struct SparseLu {
   std::vector<int> pivot, start, diagonal, column, entry;
   double updates = 0;  // the multiply-adds in one factorisation
 
-  ode::LuTable table() const {
+  LuTable table() const {
     return {static_cast<int>(pivot.size()),
             pivot.data(),
             start.data(),
@@ -23,12 +23,12 @@ struct SparseLu {
 };
 
 // Pivots are taken from the diagonal, in the order of Markowitz, which keeps the fill small.
-SparseLu plan_lu(int size, const std::vector<Entry>& jacobian);
+SparseLu plan_lu(int size, const std::vector<model::Entry>& jacobian);
 
 // The factors, from the shift as Source::time and the Jacobian's entries as Source::argument.
-Ids write_out_factor(Graph& graph, const SparseLu& lu);
+model::Ids write_out_factor(model::Graph& graph, const SparseLu& lu);
 
 // The solution, from the factors as Source::factor and the right-hand side as Source::argument.
-Ids write_out_solve(Graph& graph, const SparseLu& lu);
+model::Ids write_out_solve(model::Graph& graph, const SparseLu& lu);
 
-}  // namespace warpbio::model
+}  // namespace warpbio::ode
