@@ -39,14 +39,6 @@ named_ids <- function(x, arg = deparse(substitute(x))) {
   check_ids(matrix_ids(x), paste0("The IDs of `", arg, "`"))
 }
 
-# IDs as text. as.character() would turn 100000 into "1e+05".
-as_ids <- function(x) {
-  if (is.object(x) || !is.double(x)) {
-    return(as.character(x))
-  }
-  replace(sprintf(ifelse(x == trunc(x), "%.0f", "%.15g"), x + 0), is.na(x), NA) # -0 + 0 is 0
-}
-
 # The positions of `ids` among `known`, or an error that names those not found.
 match_ids <- function(ids, known, what, where) {
   positions <- match(ids, known)

@@ -31,16 +31,14 @@ gblup_cv <- function(formula, data, G = NULL, id = "id", inverse = NULL, varianc
   animal <- job$records$animal
   recorded <- sort(unique(animal))
   check_count(folds, 2, length(recorded))
-  fold <- with_seed(
-    seed, sample(rep_len(seq_len(folds), length(recorded)))
-  )[match(animal, recorded)]
+  fold <- with_seed(seed, sample(rep_len(seq_len(folds), length(recorded))))
+  fold <- fold[match(animal, recorded)]
   whole <- job$solve(seq_along(animal), reliabilities = FALSE)
   adjusted <- job$records$y - fixed_part(job$x, whole$coefficients)
   predicted <- numeric(length(animal))
   for (k in seq_len(folds)) {
-    predicted[fold == k] <- job$solve(
-      which(fold != k), reliabilities = FALSE
-    )$values[animal[fold == k]]
+    trained <- job$solve(which(fold != k), reliabilities = FALSE)
+    predicted[fold == k] <- trained$values[animal[fold == k]]
   }
   ability <- stats::cor(predicted, adjusted)
   list(

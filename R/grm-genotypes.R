@@ -136,19 +136,6 @@ coding_shift <- function(x, ploidy, coding) {
   as.numeric(shift)
 }
 
-check_ids <- function(ids, what) {
-  blank <- which(is.na(ids) | !nzchar(ids))
-  if (length(blank) > 0) abort("input", what, " must not be missing, but number ", blank[1], " is.")
-  repeated <- anyDuplicated(ids)
-  if (repeated > 0) {
-    abort(
-      "input", what, " must be unique, but ", quoted(ids[repeated]), " is both number ",
-      match(ids[repeated], ids), " and number ", repeated, "."
-    )
-  }
-  ids
-}
-
 #' @export
 dim.genotypes <- function(x) c(nrow(x$animals), nrow(x$snps))
 

@@ -36,13 +36,14 @@ inverse_operator <- function(inverse, settings) {
   }
 }
 
-conjugate_gradients <- function(times, right, diagonal, settings, tolerance = 1e-11, most = 20000) {
+conjugate_gradients <- function(times, right, diagonal, settings, tolerance = 1e-11,
+                                max_iterations = 20000) {
   diagonal[diagonal == 0] <- 1 # a combination of levels that no record has
   solution <- numeric(length(right))
   residual <- right
   direction <- residual / diagonal
   size <- first_size <- sum(residual * direction)
-  for (iteration in 0:most) {
+  for (iteration in 0:max_iterations) {
     if (size >= 0 && size <= tolerance^2 * first_size) {
       return(list(solution = solution, iterations = iteration))
     }
@@ -58,5 +59,5 @@ conjugate_gradients <- function(times, right, diagonal, settings, tolerance = 1e
       settings$progress("Solving", max(0, log(size / first_size) / log(tolerance^2)))
     }
   }
-  abort("convergence", "The equations did not converge in ", big(most), " iterations.")
+  abort("convergence", "The equations did not converge in ", big(max_iterations), " iterations.")
 }

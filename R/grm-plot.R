@@ -143,8 +143,9 @@ plot_components <- function(components, groups, draw) {
 plot_against_pedigree <- function(G, A22, tolerance, draw) {
   n <- nrow(G)
   # The line that tuning would use, which a few wrong pairs cannot pull as they would a regression.
-  slope <- (mean(diag(G)) - mean(G)) / (mean(diag(A22)) - mean(A22))
-  intercept <- mean(G) - slope * mean(A22)
+  line <- tuning_line(A22, G)
+  slope <- line$slope
+  intercept <- line$intercept
   far <- lapply(seq_len(n - 1), function(j) {
     j + which(abs(G[(j + 1):n, j] - intercept - slope * A22[(j + 1):n, j]) > tolerance)
   })

@@ -7,7 +7,7 @@
 solve_directly <- function(K, x, records, variances, settings, reliabilities = TRUE) {
   system <- weighted_system(K, x, records, settings)
   state <- if (is.null(variances)) {
-    maximize_reml(system, settings)
+    maximise_reml(system, settings)
   } else {
     reml_state(system, variances[[2]] / variances[[1]], settings)
   }
@@ -24,9 +24,8 @@ solve_directly <- function(K, x, records, variances, settings, reliabilities = T
     variances_vcov = if (is.null(variances)) variance_covariance(state, genetic),
     coefficients = coefficients, vcov = covariance,
     values = drop(times_thin(K, loads, settings)),
-    reliability = if (reliabilities) ifelse(
-      diagonal > 0, pmin(pmax(explained / diagonal, 0), 1), 0
-    ),
+    reliability =
+      if (reliabilities) ifelse(diagonal > 0, pmin(pmax(explained / diagonal, 0), 1), 0),
     error_variance = if (reliabilities) genetic * pmax(diagonal - explained, 0),
     log_likelihood = system$constant -
       (system$df * log(genetic) + state$forms[1] / genetic + state$log_determinants) / 2,
@@ -90,7 +89,7 @@ reml_state <- function(system, ratio, settings) {
 
 # Newton's method on the share h = s / (s + ratio) of the variance that is genetic, where s is the
 # mean diagonal, within a bracket that the sign of the slope narrows.
-maximize_reml <- function(system, settings) {
+maximise_reml <- function(system, settings) {
   size <- mean(diag(system$k))
   limits <- c(1e-6, 1 - 1e-6)
   bracket <- c(0, 1)
@@ -140,9 +139,8 @@ starting_share <- function(system, size, settings) {
   product <- times_thin(system$k, cbind(residual, q), settings)
   kq <- product[, -1, drop = FALSE]
   trace <- size * nrow(q) - sum(q * kq)
-  squares <- sum(
-    cpp_survey(settings, system$k, "G")$squares
-  ) - 2 * sum(kq^2) + sum(crossprod(q, kq)^2)
+  squares <-
+    sum(cpp_survey(settings, system$k, "G")$squares) - 2 * sum(kq^2) + sum(crossprod(q, kq)^2)
   spread <- squares - trace^2 / system$df
   if (spread <= 1e-10 * squares) {
     abort(
@@ -159,9 +157,8 @@ starting_share <- function(system, size, settings) {
 variance_covariance <- function(state, genetic) {
   q <- state$forms
   cross <- q[2] - state$ratio * q[3]
-  information <- matrix(
-    c(q[1] - state$ratio * (q[2] + cross), cross, cross, q[3]), 2
-  ) / (2 * genetic^3)
+  information <-
+    matrix(c(q[1] - state$ratio * (q[2] + cross), cross, cross, q[3]), 2) / (2 * genetic^3)
   names <- c("genetic", "residual")
   structure(
     tryCatch(chol2inv(chol(information)), error = function(e) NA * information),
@@ -175,9 +172,8 @@ explained_variances <- function(K, system, state, animal, settings) {
   # For an animal with a record, Z K Z' = H - ratio I leaves only diagonals to compute.
   ratio <- state$ratio
   through_fixed <- system$x - ratio * state$b
-  by_record <- diag(system$k) - ratio + ratio^2 * diag(state$inverse) - form(
-    through_fixed, through_fixed
-  )
+  by_record <-
+    diag(system$k) - ratio + ratio^2 * diag(state$inverse) - form(through_fixed, through_fixed)
   explained <- replace(numeric(nrow(K)), animal, by_record / system$root^2)
   others <- seq_len(nrow(K))[-animal]
   for (rows in split(others, ceiling(seq_along(others) / max(length(animal), 4096)))) {

@@ -28,13 +28,21 @@ grm_blend <- function(G, A22, weight = 0.05, tune = FALSE, threads = NULL) {
   require_memory(16 * length(G), "Blending")
   blend <- (1 - weight) * G + weight * A22
   if (tune) {
-    spread <- function(x) mean(diag(x)) - mean(x)
-    if (spread(blend) <= 0) abort("input", "Tuning needs at least two animals that differ.")
-    slope <- spread(A22) / spread(blend)
-    blend <- slope * blend + (mean(A22) - slope * mean(blend))
+    if (mean(diag(blend)) <= mean(blend)) {
+      abort("input", "Tuning needs at least two animals that differ.")
+    }
+    line <- tuning_line(blend, A22)
+    blend <- line$slope * blend + line$intercept
   }
   attributes(blend) <- list(dim = dim(G), dimnames = list(ids, ids), model = model_of(G))
   blend
+}
+
+# The line that takes the mean and the mean diagonal of one matrix to those of another.
+tuning_line <- function(from, to) {
+  means <- c(mean(from), mean(to))
+  slope <- (mean(diag(to)) - means[2]) / (mean(diag(from)) - means[1])
+  list(slope = slope, intercept = means[2] - slope * means[1])
 }
 
 matching_pedigree_matrix <- function(A22, ids, settings) {

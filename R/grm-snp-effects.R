@@ -84,7 +84,7 @@ predict.gblup <- function(object, newdata = NULL, genotypes = NULL, ..., backend
 #' @rdname snp_effects
 #' @importFrom stats predict
 #' @export
-predict.snp_effects <- function(object, newdata, ..., threads = NULL) {
+predict.snp_effects <- function(object, newdata, threads = NULL, ...) {
   model <- model_of(object)
   if (is.null(model) || !identical(object$snp, model$snps)) {
     abort("input", "`object` must be the whole result of snp_effects(), in its order.")

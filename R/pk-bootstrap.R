@@ -1,3 +1,5 @@
+pk_bootstrap_format <- 1L
+
 #' Bootstrap a population PK/PD fit
 #'
 #' Draws subjects with replacement, and fits each resample from the fit's estimates. A replicate
@@ -52,7 +54,7 @@ pk_bootstrap <- function(fit, replicates = 200, samples = 1024, strata = NULL, s
     )
   }
   structure(class = "pk_bootstrap", list(
-    format_version = 1L, original = stats::coef(fit),
+    format_version = pk_bootstrap_format, original = stats::coef(fit),
     estimates = do.call(rbind, lapply(results, `[[`, "estimates")), status = status,
     seed = job$choices$seed, backend = job$choices$backend
   ))
@@ -99,7 +101,8 @@ refit_resamples <- function(numbers, seed, model, data, control, strata, compile
 }
 
 converged_estimates <- function(x) {
-  check_stored(x, "pk_bootstrap", 1L)$estimates[x$status == "converged", , drop = FALSE]
+  check_stored(x, "pk_bootstrap", pk_bootstrap_format)
+  x$estimates[x$status == "converged", , drop = FALSE]
 }
 
 #' @export

@@ -48,7 +48,7 @@ individual_predictions <- function(engine, model, data, etas) {
 
 # An ID that comes back is a new subject, so its runs are told apart by their number.
 subject_keys <- function(ids) {
-  text <- if (is.numeric(ids)) sprintf("%.15g", as.numeric(ids)) else as.character(ids)
+  text <- as_ids(ids)
   paste(text, stats::ave(seq_along(text), text, FUN = seq_along))
 }
 
@@ -69,7 +69,7 @@ predict.pk_fit <- function(object, newdata = NULL, backend = NULL, threads = NUL
 #' @rdname pk-diagnostics
 #' @export
 augment.pk_fit <- function(x, replicates = 1000, seed = x$control$seed, backend = NULL,
-                                   threads = NULL, ...) {
+                           threads = NULL, ...) {
   study <- fitted_study(check_pk_fit(x))
   check_count(replicates, max(study$observations) + 2)
   seed <- resolve_seed(seed)
@@ -94,9 +94,8 @@ prediction_discrepancies <- function(study, simulated) {
     inside <-
       simulated[i, which(simulated[i, ] >= ranges$lower[i] & simulated[i, ] <= ranges$upper[i])]
     ends <- c(ranges$lower[i], ranges$upper[i])
-    observed[i] <- if (
-      length(inside) > 0
-    ) inside[i %% length(inside) + 1] else ends[is.finite(ends)][1]
+    observed[i] <-
+      if (length(inside) > 0) inside[i %% length(inside) + 1] else ends[is.finite(ends)][1]
   }
   npde <- rep(NA_real_, length(observed))
   for (rows in split(which(ranges$counted), study$subject[ranges$counted])) {

@@ -112,7 +112,7 @@ check_likelihood <- function(engine, model, expected) {
     study$events, study$rows[which(hopeless)], "the prediction or the residual SD is 0, so this ",
     "observation has no likelihood. Set its MDV to 1, or use an additive error."
   )
-  abort("data", "Subject ", study$ids[lost[1]], " has no likelihood at the model's values.")
+  abort("data", "Subject ", as_ids(study$ids[lost[1]]), " has no likelihood at the model's values.")
 }
 
 report_sampling <- function(study, expected, sampling) {
@@ -122,8 +122,8 @@ report_sampling <- function(study, expected, sampling) {
   thin <- degenerate(expected, sampling)
   if (any(thin)) {
     warn(
-      "sampling", "Very few samples carry the weight for the subjects ", enumerate(study$ids[thin]),
-      ". Use more `samples`."
+      "sampling", "Very few samples carry the weight for the subjects ",
+      enumerate(as_ids(study$ids[thin])), ". Use more `samples`."
     )
   }
 }
@@ -141,7 +141,7 @@ new_pk_objective <- function(engine, model, expected, sampling) {
   subjects[sprintf("mean_%s", names)] <- matrix_rows(expected$mean)
   subjects[sprintf("sd_%s", names)] <- matrix_rows(sqrt(variances))
   m2ll <- sum(expected$contributions)
-  ids <- as.character(study$ids)
+  ids <- as_ids(study$ids)
   structure(class = "pk_objective", list(
     format_version = pk_objective_format,
     m2ll = m2ll, ofv = m2ll - sum(study$ranges$exact) * log(2 * pi),

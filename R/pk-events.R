@@ -15,7 +15,7 @@ standard_names <- function(names) {
 # "Row 12 (subject 3)", with its line if the events come from a file.
 row_text <- function(events, row) {
   line <- if (!is.null(events$lines)) paste0("line ", events$lines[row], ", ")
-  paste0("Row ", row, " (", line, "subject ", events$ID[row], ")")
+  paste0("Row ", row, " (", line, "subject ", as_ids(events$ID[row]), ")")
 }
 
 # Signals the first of `rows`, which are flags or numbers, and counts the rest.

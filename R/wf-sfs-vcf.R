@@ -74,7 +74,7 @@ population_members <- function(populations) {
     population_columns, function(keys) which(tolower(names(table)) %in% keys)[1], 1L
   )
   columns[is.na(columns)] <- setdiff(seq_along(table), columns)[seq_len(sum(is.na(columns)))]
-  ids <- check_ids(as.character(table[[columns[1]]]), "The samples in `populations`")
+  ids <- check_ids(as_ids(table[[columns[1]]]), "The samples in `populations`")
   labels <- as.character(table[[columns[2]]])
   blank <- is.na(labels) | !nzchar(labels)
   if (any(blank)) {

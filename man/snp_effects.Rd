@@ -17,7 +17,7 @@ snp_effects(fit, genotypes = NULL, ..., backend = NULL, threads = NULL)
   threads = NULL
 )
 
-\method{predict}{snp_effects}(object, newdata, ..., threads = NULL)
+\method{predict}{snp_effects}(object, newdata, threads = NULL, ...)
 }
 \arguments{
 \item{fit, object}{A result of \code{\link[=gblup]{gblup()}}. \code{predict()} also takes the result of \code{snp_effects()},

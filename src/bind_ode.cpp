@@ -69,9 +69,6 @@ ode::Sets read_sets(const model::Model& model, const List& stored) {
   return sets;
 }
 
-// Without a limit, a step could pass over a pulse that is smooth in time, such as exp(-(t - 50)^2).
-constexpr double kLeastTimedSteps = 100;
-
 // A tangent vector has length 1, so this times rtol is its absolute tolerance.
 constexpr double kTangentTolerance = 0.1;
 
@@ -88,7 +85,7 @@ void read_solver(const List& plan, double span, ode::Ensemble& ensemble) {
   if (as<double>(plan["max_step"]) > 0) {
     control.max_step = std::min(as<double>(plan["max_step"]), control.max_step);
   } else if (sizes.timed && span > 0) {
-    control.max_step = span / kLeastTimedSteps;
+    control.max_step = span / bind::kLeastTimedSteps;
   }
   ensemble.atol = as<std::vector<double>>(plan["atol"]);
   ensemble.atol.resize(sizes.states - sizes.probes, kTangentTolerance * control.rtol);

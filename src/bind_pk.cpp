@@ -22,9 +22,6 @@ using EnginePointer = Rcpp::XPtr<pk::Engine>;
 // Between two records.
 constexpr int kMostSteps = 50000;
 
-// Without a limit, a step could pass over a pulse that is smooth in time.
-constexpr double kLeastTimedSteps = 100;
-
 model::Ids translate(const model::Ids& nodes, const IntegerVector& stored) {
   model::Ids ids;
   for (const int number : stored) {
@@ -87,7 +84,7 @@ pk::Study read_study(const List& parts, const List& records, const List& plan) {
   study.control.atol = plan["atol"];
   study.control.max_steps = kMostSteps;
   if (study.program.system.sizes.timed) {
-    study.control.max_step = as<double>(plan["span"]) / kLeastTimedSteps;
+    study.control.max_step = as<double>(plan["span"]) / bind::kLeastTimedSteps;
   }
   return study;
 }

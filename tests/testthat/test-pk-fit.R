@@ -149,3 +149,9 @@ test_that("a fit's methods agree with each other", {
   expect_lt(abs(log(vcov(boot)[1, 1] / vcov(fit)[1, 1])), 1.2)
   expect_output(print(boot), "12 replicates")
 })
+
+test_that("subjects whose IDs are large numbers are named in full", {
+  model <- pk_test_model("m <- 1; a <- 1; e ~ 1", "x <- m + e; x ~ add(a)")
+  data <- data.frame(ID = c(1e5, 2e5), TIME = 0, DV = 1:2)
+  expect_identical(rownames(pk_objective(model, data, seed = 1)$eta_mean), c("100000", "200000"))
+})

@@ -30,3 +30,9 @@ test_that("a population table that does not fit is an error", {
   expect_error(sfs_from_vcf(vcf, data.frame(id = "a", pop = 1:2)), "must be unique")
   expect_error(sfs_from_vcf(vcf, data.frame(id = "a", pop = "x"), 3), "at most 2 for \"x\"")
 })
+
+test_that("samples whose IDs are large numbers are found", {
+  genotypes <- as_genotypes(matrix(1:0, 2, dimnames = list(c("100000", "200000"), NULL)))
+  x <- sfs_from_vcf(genotypes, data.frame(id = c(1e5, 2e5), pop = "x"), folded = FALSE)
+  expect_identical(inner_cells(x), c(1, 0, 0))
+})
