@@ -22,7 +22,7 @@ report <- function(work, seconds, peer = NULL, peer_seconds = NULL) {
 }
 
 # Runs the cases named on the command line, or all of them. Those whose name starts with "gpu" are
-# skipped without one.
+# skipped without one. One that stops, as for want of its peer, does not hold up the rest.
 run_cases <- function(cases) {
   wanted <- commandArgs(TRUE)
   if (length(wanted) == 0) wanted <- names(cases)
@@ -31,9 +31,18 @@ run_cases <- function(cases) {
   cat("CPU:    ", sub(".*: ", "", grep("model name", readLines("/proc/cpuinfo"), value = TRUE)[1]))
   cat("\n")
   info <- print(backend_info())
+  stopped <- FALSE
   for (name in wanted) {
-    if (startsWith(name, "gpu") && !info$cuda) cat(name, "skipped: no GPU\n") else cases[[name]]()
+    if (startsWith(name, "gpu") && !info$cuda) {
+      cat(name, "skipped: no GPU\n")
+      next
+    }
+    tryCatch(cases[[name]](), error = function(e) {
+      cat(name, "stopped:", conditionMessage(e), "\n")
+      stopped <<- TRUE
+    })
   }
+  if (stopped) quit(status = 1)
 }
 
 # The most memory that this process has held, in bytes, since it started or was last reset.

@@ -47,7 +47,7 @@ run_cases(list(
   },
   cpu_three = function() three_populations(1e8, backend = "cpu"),
   dadi = function() {
-    lines <- system2(Sys.getenv("WARPBIO_PYTHON", "python3"), "bench/wf_dadi.py", stdout = TRUE)
+    lines <- system2(Sys.getenv("WARPBIO_PYTHON", "python3"), "bench/wf-dadi.py", stdout = TRUE)
     peer <- utils::read.csv(text = lines)
     for (i in seq_len(nrow(peer))) {
       scenario <- wf_scenarios()[[peer$id[i]]]
