@@ -21,7 +21,7 @@ summary.gblup <- function(object, ...) {
   structure(
     list(
       title = gblup_title(object), variances = tidy(object, "variances"),
-      coefficients = tidy(object, "fixed"), log_likelihood = object$log_likelihood,
+      coefficients = tidy(object, "fixed"), loglik = object$loglik,
       best = utils::head(tidy(object, "breeding_values"), 5)
     ),
     class = "summary.gblup"
@@ -60,8 +60,8 @@ print.summary.gblup <- function(x, ...) {
     table[-1] <- lapply(table[-1], function(column) trimws(formatC(column, 4, format = "fg")))
     print(table, row.names = FALSE, max = 100)
   }
-  if (!is.na(x$log_likelihood)) {
-    cat(sprintf("\nRestricted log-likelihood: %.3f\n", x$log_likelihood))
+  if (!is.na(x$loglik)) {
+    cat(sprintf("\nRestricted log-likelihood: %.3f\n", x$loglik))
   }
   invisible(x)
 }
@@ -95,7 +95,7 @@ tidy.gblup <- function(x, effects = "fixed", ...) {
 glance.gblup <- function(x, ...) {
   data.frame(
     genetic = x$variances[[1]], residual = x$variances[[2]], heritability = x$heritability[[1]],
-    logLik = x$log_likelihood, AIC = stats::AIC(x), nobs = length(x$residuals),
+    logLik = x$loglik, AIC = stats::AIC(x), nobs = length(x$residuals),
     animals = nrow(x$breeding_values)
   )
 }
@@ -104,7 +104,7 @@ glance.gblup <- function(x, ...) {
 #' @export
 logLik.gblup <- function(object, ...) {
   structure(
-    object$log_likelihood,
+    object$loglik,
     df = sum(!is.na(object$coefficients)) + NROW(object$variances_vcov),
     nobs = length(object$residuals), class = "logLik"
   )

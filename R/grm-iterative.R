@@ -22,7 +22,7 @@ solve_iteratively <- function(inverse, x, records, variances, settings) {
   list(
     variances = c(genetic = variances[[1]], residual = variances[[2]]),
     coefficients = run$solution[-random] + centre * intercept, values = run$solution[random],
-    log_likelihood = NA_real_, iterations = run$iterations, solver = "iterative", backend = "cpu"
+    loglik = NA_real_, iterations = run$iterations, solver = "iterative", backend = "cpu"
   )
 }
 

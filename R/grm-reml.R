@@ -27,7 +27,7 @@ solve_directly <- function(K, x, records, variances, settings, reliabilities = T
     reliability =
       if (reliabilities) ifelse(diagonal > 0, pmin(pmax(explained / diagonal, 0), 1), 0),
     error_variance = if (reliabilities) genetic * pmax(diagonal - explained, 0),
-    log_likelihood = system$constant -
+    loglik = system$constant -
       (system$df * log(genetic) + state$forms[1] / genetic + state$log_determinants) / 2,
     iterations = state$iterations, solver = "direct", backend = attr(state$inverse, "backend")
   )
