@@ -257,8 +257,8 @@ cpp_read_lines <- function(settings, path, limit) {
     .Call(`_warpbio_cpp_read_lines`, settings, path, limit)
 }
 
-cpp_parse_numbers <- function(text) {
-    .Call(`_warpbio_cpp_parse_numbers`, text)
+cpp_parse_numbers <- function(text, whole) {
+    .Call(`_warpbio_cpp_parse_numbers`, text, whole)
 }
 
 cpp_wf_plan <- function(settings, model, wanted) {

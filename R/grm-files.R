@@ -31,12 +31,13 @@
 #' @export
 write_grm <- function(G, path, format = NULL, genotypes = NULL) {
   settings <- compute_settings("cpu")
-  check_string(path)
+  path <- check_path(path)
   if (is.null(format)) format <- format_from_name(path)
   check_choice(format, c("gcta", "plink", "blupf90", "asreml", "csv"))
   sparse <- inherits(G, "sparseMatrix") && format %in% c("blupf90", "asreml")
   G <- if (sparse) symmetric_sparse(G) else square_matrix(G)
   ids <- writable_ids(matrix_ids(G), "G")
+  if (!identical(plain_ids(ids), ids)) stop_input("G", "named without quotes or end marks", ids[1])
   if (!sparse) cpp_survey(settings, G, "G")
   if (format %in% c("gcta", "plink")) {
     return(write_gcta(G, ids, path, genotypes, settings))
@@ -126,13 +127,13 @@ shared_calls <- function(x, model) {
 #' @rdname write_grm
 #' @export
 read_grm <- function(path) {
-  path <- sub("[.]grm[.](id|N[.]bin)$", ".grm.bin", check_string(path))
+  path <- sub("[.]grm[.](id|N[.]bin)$", ".grm.bin", check_path(path))
   if (!file.exists(path) && file.exists(paste0(path, ".grm.bin"))) path <- paste0(path, ".grm.bin")
   path <- check_file(path)
   layout <- guess_matrix_layout(path)
   ids <- switch(layout,
-    gcta = read_plink_ids(sub("bin$", "id", path)),
-    triangle = read_plink_ids(paste0(sub("[.]gz$", "", path), ".id")),
+    gcta = read_plink_ids(sibling(path, "id")),
+    triangle = read_plink_ids(sibling(paste0(sub("[.]gz$", "", path), "."), "id")),
     triplets = read_triplet_ids(path)
   )
   expected <- 2 * length(ids) * (length(ids) + 1)
@@ -157,41 +158,11 @@ read_grm <- function(path) {
 }
 
 guess_matrix_layout <- function(path) {
-  if (endsWith(path, ".grm.bin")) {
+  if (endsWith(tolower(path), ".grm.bin")) {
     return("gcta")
   }
-  if (grepl("[.]rel([.]gz)?$", path)) {
+  if (grepl("[.]rel([.]gz)?$", path, ignore.case = TRUE)) {
     return("triangle")
   }
   if (cpp_holds_triplets(compute_settings("cpu"), path)) "triplets" else "square"
-}
-
-# The lines of a file of IDs that are not blank, named by their numbers.
-read_id_lines <- function(path) {
-  lines <- trimws(read_text_lines(path))
-  stats::setNames(lines, seq_along(lines))[nzchar(lines)]
-}
-
-unique_file_ids <- function(ids, path) {
-  if (length(ids) == 0) stop_file(path, "it holds no IDs.")
-  check_file_ids(list(id = ids), as.numeric(names(ids)), path)
-  unname(ids)
-}
-
-read_plink_ids <- function(path) {
-  lines <- read_id_lines(path)
-  header <- grepl("^#[FI]ID", lines)
-  column <- if (any(startsWith(lines, "#IID"))) 1 else 2
-  lines <- lines[!header]
-  fields <- strsplit(lines, if (any(grepl("\t", lines, fixed = TRUE))) " *\t[ \t]*" else " +")
-  unique_file_ids(vapply(fields, function(x) x[min(column, length(x))], ""), path)
-}
-
-read_triplet_ids <- function(path) {
-  files <- paste0(sub("[.]gz$", "", path), c("_XrefID", ".id"))
-  if (file.exists(files[1])) {
-    unique_file_ids(sub("^[^ \t]+[ \t]+", "", read_id_lines(files[1])), files[1])
-  } else if (file.exists(files[2])) {
-    unique_file_ids(read_id_lines(files[2]), files[2])
-  }
 }

@@ -35,7 +35,7 @@ pedigree_frame <- function(ped) {
 as_pedigree <- function(x, arg = "ped") {
   if (is.matrix(x)) x <- as.data.frame(x)
   from_file <- is.character(x)
-  table <- if (from_file) read_pedigree_table(check_string(x, arg)) else x
+  table <- if (from_file) read_pedigree_table(check_path(x, arg)) else x
   if (!is.data.frame(table)) stop_input(arg, "a path or a data frame of animal, sire and dam", x)
   refuse <- function(...) {
     abort("pedigree", if (from_file) quoted(x) else paste0("`", arg, "`"), ": ", ...)

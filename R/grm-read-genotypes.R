@@ -38,7 +38,7 @@ read_genotypes <- function(path, format = "auto", ploidy = 2, coding = "auto", n
   check_flag(dosages)
   check_flag(family_ids)
   if (!is.atomic(na) && !is.null(na)) stop_input("na", "a vector of marks", na)
-  path <- check_file(main_plink_file(check_string(path)))
+  path <- check_file(main_plink_file(check_path(path)))
   if (format == "auto") format <- guess_genotype_format(path)
   if (format %in% c("bed", "ped") && ploidy != 2) stop_input("ploidy", "2 for PLINK files", ploidy)
   settings <- compute_settings("cpu")
@@ -56,6 +56,7 @@ read_genotypes <- function(path, format = "auto", ploidy = 2, coding = "auto", n
     panel$animals$id <- paste(panel$animals$family, panel$animals$id, sep = "_")
   }
   check_file_ids(panel$animals, panel$lines, if (format == "bed") sibling(path, "fam") else path)
+  if (format %in% c("csv", "tsv")) check_table_ids(panel$animals$id, panel$lines, ploidy, path)
   snps <- as.list(panel$snps)
   if (!is.null(snps$position)) snps$position <- parse_numbers(snps$position)
   new_genotypes(panel$calls, panel$animals, snps, ploidy)
@@ -100,7 +101,13 @@ guess_genotype_format <- function(path) {
 
 read_snp_map <- function(path, layouts) {
   snps <- read_words(path, layouts)
-  numeric_column(snps, "position", path)
+  bad <- which(is.nan(parse_numbers(snps$position, whole = TRUE)))[1]
+  if (!is.na(bad)) {
+    stop_file(
+      path, "the position ", quoted(snps$position[bad]), " is not a whole number.",
+      line = attr(snps, "lines")[bad]
+    )
+  }
   snps
 }
 
@@ -132,6 +139,14 @@ read_ped_files <- function(path, settings) {
   panel <- cpp_read_ped(settings, path, nrow(snps))
   panel$snps <- c(snps, panel$snps)
   panel
+}
+
+check_table_ids <- function(ids, lines, ploidy, path) {
+  check_no_totals(ids, lines, path)
+  numbers <- parse_numbers(ids)
+  if (isTRUE(all(numbers >= -1 & numbers <= ploidy)) && any(numbers %% 1 != 0)) {
+    stop_file(path, "the first column holds dosages, such as ", ids[1], ", in place of IDs.")
+  }
 }
 
 check_file_ids <- function(animals, lines, path) {

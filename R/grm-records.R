@@ -2,7 +2,8 @@
 #'
 #' Reads a table of phenotypes as a spreadsheet may save it: any separator, decimal commas, title
 #' rows. IDs stay text. A column is numeric if all its values are numbers, and an error names the
-#' line if nearly all are, since that is a slip that would otherwise make it a factor.
+#' line if nearly all are, since that is a slip that would otherwise make it a factor. Numbers such
+#' as `1,234.5` or `(2.5)`, and a last row of totals, are errors too. An empty ID is `NA`.
 #'
 #' @param path The file, with a header.
 #' @param id The name of the column of IDs, in any letter case.
@@ -23,9 +24,13 @@ read_records <- function(path, id = "id", text = character()) {
   names(table)[column[1]] <- id
   absent <- setdiff(text, names(table))
   if (length(absent) > 0) stop_file(path, "no column is called ", quoted(absent[1]), ".")
+  check_no_totals(table[[id]], attr(table, "lines"), path)
+  table[[id]][!nzchar(table[[id]])] <- NA
   for (name in setdiff(names(table), id)) {
     numbers <- parse_numbers(table[[name]])
-    if (!name %in% text && sum(is.nan(numbers)) <= 0.25 * sum(!is.na(numbers))) {
+    formatted <- sum(is_formatted_number(table[[name]][is.nan(numbers)]))
+    words <- sum(is.nan(numbers)) - formatted
+    if (!name %in% text && words <= 0.25 * (sum(!is.na(numbers)) + formatted)) {
       table[[name]] <- numeric_column(table, name, path)
     } else {
       table[[name]][is.na(numbers) & !is.nan(numbers)] <- NA

@@ -14,7 +14,7 @@ model_scope <- function(builder, values = list(), targets = character(),
   list2env(list(
     builder = builder, values = list2env(values), fixed = names(values), assigned = character(),
     targets = targets, functions = list2env(functions), statements = statements, unknown = unknown,
-    line = NULL, depth = 0L, branches = 0L
+    line = NULL, branches = 0L
   ))
 }
 
@@ -55,7 +55,9 @@ find_states <- function(expr) {
   if (is_assignment(expr)) {
     differentiated(expr[[2]])
   } else if (call_name(expr) %in% c("{", "if")) {
-    unique(unlist(lapply(as.list(expr)[-1], find_states)))
+    states <- as.list(expr)[-1]
+    for (i in seq_along(states)) states[i] <- list(find_states(states[[i]]))
+    unique(unlist(states, use.names = FALSE))
   }
 }
 
@@ -75,7 +77,6 @@ target_key <- function(target, scope) {
 }
 
 translate_name <- function(name, scope) {
-  if (!nzchar(name)) stop_model(scope, "An argument is missing.")
   node <- scope$values[[name]]
   if (is.null(node)) node <- scope$unknown(name)
   if (is.null(node) && name == "pi") node <- scope$builder$constant(pi)
@@ -85,9 +86,6 @@ translate_name <- function(name, scope) {
   if (is.na(node)) stop_model(scope, "`", name, "` is not defined in every branch of an `if`.")
   node
 }
-
-# R's own stack ends a few hundred levels further down.
-max_model_depth <- 200L
 
 translate_expression <- function(expr, scope) {
   if (is.name(expr)) {
@@ -100,13 +98,7 @@ translate_expression <- function(expr, scope) {
   if (!is.null(differentiated(expr))) {
     return(translate_name(rate_key(differentiated(expr)), scope))
   }
-  scope$depth <- scope$depth + 1L
-  if (scope$depth > max_model_depth) {
-    stop_model(scope, "An expression is nested more than ", max_model_depth, " levels deep.")
-  }
-  node <- if (is_chain(expr)) translate_chain(expr, scope) else translate_call(expr, scope)
-  scope$depth <- scope$depth - 1L
-  node
+  if (is_chain(expr)) translate_chain(expr, scope) else translate_call(expr, scope)
 }
 
 is_chain <- function(expr) {
@@ -141,7 +133,9 @@ translate_call <- function(expr, scope) {
   wrong <- function(...) stop_model(scope, "`", name, "` has the wrong arguments.")
   if (!all(named %in% setdiff(names(formals(build)), ".g"))) wrong()
   if (name == "if" && length(arguments) == 2) stop_model(scope, "This `if` needs an `else`.")
-  tryCatch(do.call(build, c(list(scope$builder), arguments)), simpleError = wrong)
+  node <- tryCatch(do.call(build, c(list(scope$builder), arguments)), simpleError = wrong)
+  if (length(node) != 1) wrong()
+  node
 }
 
 translate_block <- function(block, scope) {
@@ -182,11 +176,12 @@ translate_branches <- function(statement, scope) {
   test <- translate_expression(statement[[2]], scope)
   before <- scope$values
   scope$branches <- scope$branches + 1L
-  branches <- lapply(3:4, function(i) {
+  branches <- list()
+  for (i in 3:4) {
     scope$values <- list2env(as.list(before, all.names = TRUE))
     if (i <= length(statement)) translate_block(statement[[i]], scope)
-    scope$values
-  })
+    branches[[i - 2]] <- scope$values
+  }
   scope$branches <- scope$branches - 1L
   scope$values <- before
   for (key in scope$assigned) {

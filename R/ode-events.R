@@ -109,10 +109,30 @@ translate_schedule <- function(arguments, scope, clock) {
   list(first = first, following = following, trigger = evaluate(quote(t >= clock)))
 }
 
+max_listed_times <- 1e4
+
+# All that `seq()` and `:` may call, so that the text of a model cannot run other code.
+sequence_functions <- function() {
+  check_length <- function(n) {
+    if (isTRUE(n > max_listed_times)) {
+      abort("model", "More than ", big(max_listed_times), " times are listed. Use `every`.")
+    }
+  }
+  limited_seq <- function(from = 1, to = 1, by = 1, length.out = NULL) {
+    check_length(if (is.null(length.out)) abs((to - from) / by) else length.out)
+    given <- mget(c("from", "to", "by", "length.out"))
+    do.call(seq, given[c(!missing(from), !missing(to), !missing(by), !missing(length.out))])
+  }
+  arithmetic <- mget(c("(", "+", "-", "*", "/", "^", "exp", "log", "sqrt"), baseenv())
+  limited <- list(seq = limited_seq, ":" = function(from, to) limited_seq(from, to))
+  list2env(c(arithmetic, limited), parent = emptyenv())
+}
+
 # A list of expressions from `10`, `c(10, delay)`, `1:5`, `seq(0, 96, by = 24)` or a vector.
 schedule_times <- function(times, scope) {
   if (call_name(times) %in% c("seq", ":") && length(all.vars(times)) == 0) {
-    times <- tryCatch(eval(times, baseenv()), error = function(e) stop_model(scope, e$message))
+    times <- tryCatch(eval(times, sequence_functions()), error = identity, warning = identity)
+    if (inherits(times, "condition")) stop_model(scope, conditionMessage(times))
   }
   if (call_name(times) == "c") {
     do.call(c, lapply(as.list(times)[-1], schedule_times, scope))

@@ -60,7 +60,7 @@
 ode_model <- function(equations, parameters = NULL, initial = NULL) {
   written <- substitute(equations)
   in_place <- call_name(written) %in% c("{", "<-")
-  block <- if (in_place) written else as_block(equations)
+  block <- check_syntax(if (in_place) written else as_block(equations))
   parameters <- check_named_numbers(parameters, "parameters")
   states <- find_states(block)
   check_model_names(states, names(parameters))
@@ -107,7 +107,7 @@ ode_model <- function(equations, parameters = NULL, initial = NULL) {
 as_block <- function(equations) {
   if (is.character(equations)) {
     equations <- tryCatch(
-      parse(text = equations, keep.source = FALSE),
+      suppressWarnings(parse(text = equations, keep.source = FALSE)), # of 1e10L and the like
       error = function(e) abort("model", "The equations do not parse: ", conditionMessage(e))
     )
   }
@@ -164,7 +164,7 @@ translate_starts <- function(initial, states, scope) {
       return(translate_name(start_key(state), scope))
     }
     if (!is.language(value)) check_named_numbers(initial[state], "initial")
-    scope$line <- call("<-", call(state, 0), value)
+    scope$line <- check_syntax(call("<-", call(state, 0), value))
     on.exit(scope$line <- NULL)
     translate_expression(value, scope)
   })

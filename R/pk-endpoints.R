@@ -40,8 +40,9 @@ error_terms <- function(expr, scope) {
 error_scale <- function(terms, scope) {
   if (!is.null(terms[["logitNorm"]])) {
     range <- c(0, 1)
-    given <- terms[["logitNorm"]][-1]
-    range[seq_along(given)] <- vapply(given, ini_numbers, 0, scope$line, baseenv())
+    given <- lapply(terms[["logitNorm"]][-1], ini_numbers, scope$line, baseenv())
+    if (any(lengths(given) != 1)) stop_model(scope, "Each end of `logitNorm` must be one number.")
+    range[seq_along(given)] <- as.numeric(given)
     if (range[1] >= range[2]) stop_model(scope, "The range of `logitNorm` is empty.")
     return(list(kind = "logit", low = range[1], high = range[2]))
   }
@@ -85,7 +86,7 @@ translate_tilde <- function(statement, scope) {
   error <- statement[[3]]
   name <- if (is.name(prediction)) as.character(prediction) else call_name(prediction)
   if (name == "ll") stop_model(scope, "`ll()` is not supported.")
-  if (call_name(error) == "|") {
+  if (call_name(error) == "|" && length(error) == 3) {
     name <- one_line(error[[3]])
     error <- error[[2]]
   }

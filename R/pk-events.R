@@ -92,7 +92,7 @@ decode_rxode_events <- function(events) {
   if (all(code <= 100)) {
     return(events)
   }
-  coded <- code > 100 & code < 20000 & code %% 100 == 1 & code %% 10000 > 1
+  coded <- code %in% outer(100 * 1:99, c(1, 10001), "+")
   events$coded_compartment[coded] <- code[coded] %% 10000 %/% 100
   events$EVID[coded] <- 1
   infused <- which(coded & code > 10000)

@@ -17,7 +17,8 @@ ini_numbers <- function(expr, line, frame) {
   if (name %in% c("c", fix_names)) {
     arguments <- as.list(expr)[-1]
     marks <- vapply(arguments, function(x) is.name(x) && as.character(x) %in% fix_names, NA)
-    parts <- lapply(arguments[!marks], ini_numbers, line, frame)
+    parts <- arguments[!marks]
+    for (i in seq_along(parts)) parts[[i]] <- ini_numbers(parts[[i]], line, frame)
     fixed <- unlist(lapply(parts, attr, "fixed")) | name != "c" | any(marks)
     return(structure(as.numeric(unlist(parts)), fixed = fixed))
   }
@@ -25,9 +26,11 @@ ini_numbers <- function(expr, line, frame) {
     stop_line(line, "`", name, "()` is not supported in `ini`. Give variances and covariances.")
   }
   if (name == "|") stop_line(line, "Levels of variability such as `| occ` are not supported.")
-  value <- tryCatch(eval(expr, link_definitions, frame), error = function(e) {
-    stop_line(line, "The value cannot be evaluated: ", conditionMessage(e))
-  })
+  value <- tryCatch(eval(expr, link_definitions, frame), error = identity, warning = identity)
+  if (inherits(value, "condition")) {
+    stop_line(line, "The value cannot be evaluated: ", conditionMessage(value))
+  }
+  if (length(value) > 1e4) stop_line(line, "There are ", counted(length(value), "value"), ".")
   if (!is.numeric(value) || anyNA(value)) stop_line(line, "The value is not a number.")
   structure(as.numeric(value), fixed = logical(length(value)))
 }
@@ -53,8 +56,12 @@ ini_theta <- function(line, frame) {
 
 # The terms of `a + b + c`.
 sum_terms <- function(expr) {
-  is_sum <- call_name(expr) == "+" && length(expr) == 3
-  if (is_sum) c(sum_terms(expr[[2]]), sum_terms(expr[[3]])) else list(expr)
+  later <- list()
+  while (call_name(expr) == "+" && length(expr) == 3) {
+    later[[length(later) + 1]] <- sum_terms(expr[[3]])
+    expr <- expr[[2]]
+  }
+  c(list(expr), unlist(rev(later), recursive = FALSE))
 }
 
 ini_block <- function(line, frame) {

@@ -88,7 +88,12 @@ pk_model <- function(f) {
 # Text and assignments beside the blocks are nlmixr2's notes on a model.
 model_blocks <- function(f) {
   blocks <- list(ini = call("{"))
-  for (line in block_statements(body(f))) {
+  lines <- block_statements(body(f))
+  for (i in seq_along(lines)) {
+    is_block <- call_name(lines[[i]]) %in% c("ini", "model") && length(lines[[i]]) == 2
+    check_syntax(if (is_block && is.call(lines[[i]][[2]])) lines[[i]][[2]] else lines[[i]])
+  }
+  for (line in lines) {
     name <- call_name(line)
     if (name %in% c("ini", "model") && length(line) == 2) {
       blocks[[name]] <- line[[2]]

@@ -39,6 +39,7 @@ read_pk_data <- function(path) {
   missing <- setdiff(c("ID", "TIME"), names(table))
   if (length(missing) > 0) stop_file(path, "its header has no column ", missing[1], ".")
   if (nrow(table) == 0) stop_file(path, "it has no rows.")
+  check_no_totals(table$ID, lines, path)
   check_decimal_marks(table, path)
   data <- list2DF(lapply(stats::setNames(nm = names(table)), read_pk_column, table, path))
   pk_events(data, lines)

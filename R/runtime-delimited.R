@@ -37,7 +37,23 @@ text_table <- function(columns, names, lines) {
 
 # Text with decimal points or commas as numbers: NA where it marks a missing value ("", "NA", "."
 # and the like), NaN where it is anything else.
-parse_numbers <- function(text) cpp_parse_numbers(as.character(text))
+parse_numbers <- function(text, whole = FALSE) cpp_parse_numbers(as.character(text), whole)
+
+# Numbers as a spreadsheet may show them, which parse_numbers() refuses: (1.5), 1.5- and 1,234.5.
+is_formatted_number <- function(text) {
+  grouped <- "[-+]?\\d{1,3}(([,. ']|\\xc2\\xa0|\\xe2\\x80\\xaf)\\d{3})+([.,]\\d+)?"
+  pattern <- sprintf("^([(][\\d.,]+[)]|[\\d.,]+-|%s)$", grouped)
+  grepl(pattern, text, perl = TRUE, useBytes = TRUE)
+}
+
+# A spreadsheet's row of sums would pass for one more animal or subject.
+check_no_totals <- function(ids, lines, path) {
+  last <- length(ids)
+  pattern <- "^((grand )?totals?|sum|summe|gesamt|mean|average):?$"
+  if (last > 1 && grepl(pattern, ids[last], ignore.case = TRUE) && ids[last] != ids[last - 1]) {
+    stop_file(path, quoted(ids[last]), " looks like a row of totals. Delete it.", line = lines[last])
+  }
+}
 
 # A column of a table from read_delimited() as numbers, or an error that names the line.
 numeric_column <- function(table, column, path) {

@@ -2,9 +2,21 @@ stop_file <- function(path, ..., line = NULL) {
   abort("file", quoted(path), if (!is.null(line)) sprintf(", line %.0f", line), ": ", ...)
 }
 
+# A path that R's file functions accept. Where the locale cannot spell it, as "C" cannot spell an
+# accent, its UTF-8 bytes are taken for the name.
+check_path <- function(path, arg = deparse(substitute(path))) {
+  if (!validEnc(check_string(path, arg))) {
+    stop_file(path, "the name is not valid text in this locale. Rename the file or its folder.")
+  }
+  if (Encoding(path) != "unknown" && is.na(iconv(enc2utf8(path), "UTF-8", ""))) {
+    path <- rawToChar(charToRaw(enc2utf8(path)))
+  }
+  path
+}
+
 # The expanded path of an existing, readable file.
 check_file <- function(path, arg = deparse(substitute(path))) {
-  expanded <- path.expand(check_string(path, arg))
+  expanded <- path.expand(check_path(path, arg))
   if (dir.exists(expanded)) stop_file(path, "this is a folder, not a file.")
   if (!file.exists(expanded)) stop_file(path, "there is no such file.")
   if (file.access(expanded, 4) != 0) stop_file(path, "the file may not be read.")

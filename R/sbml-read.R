@@ -110,6 +110,8 @@ read_external_model <- function(source, parent) {
       "file. Download it, and give its path as the `source`."
     )
   }
+  path <- check_path(path)
+  parent <- check_path(parent)
   if (grepl("%[[:xdigit:]]{2}", path)) path <- c(path, utils::URLdecode(path))
   if (!grepl("^(/|[[:alpha:]]:)", path[1])) path <- file.path(dirname(parent), path)
   path <- path[file.exists(path)]

@@ -55,7 +55,11 @@ read_sfs <- function(path, n = NULL, folded = FALSE, mask_corners = TRUE) {
   new_sfs(values, as.integer(header$dims), mask, header$folded, header$populations)
 }
 
-split_words <- function(line) strsplit(line, "[[:space:]]+")[[1]]
+# A line may hold millions of words, for which a regular expression would be slow.
+split_words <- function(line) {
+  words <- strsplit(gsub("\t", " ", line, fixed = TRUE), " ", fixed = TRUE)[[1]]
+  words[nzchar(words)]
+}
 
 is_headerless <- function(text, n) {
   !is.null(n) && (length(text) == 1 || length(split_words(text[1])) == prod(n + 1)) &&
@@ -100,7 +104,8 @@ parse_sfs_line <- function(text, dims, path, line) {
     )
   }
   values <- suppressWarnings(as.numeric(words))
-  bad <- which(is.na(values) & !grepl("^[-+]?nan?$", words, ignore.case = TRUE))
+  bad <- which(is.na(values))
+  bad <- bad[!grepl("^[-+]?nan?$", words[bad], ignore.case = TRUE)]
   if (length(bad) > 0) {
     hint <- if (grepl(",", words[bad[1]], fixed = TRUE)) " The format has decimal points."
     stop_file(
@@ -138,7 +143,7 @@ write_sfs <- function(x, path, comment = NULL) {
     in_file_order(ifelse(is.na(as.vector(x)), "nan", sprintf("%.17g", as.vector(x)))),
     in_file_order(as.integer(is.na(x)))
   )
-  write_atomically(check_string(path), function(temporary) {
+  write_atomically(check_path(path), function(temporary) {
     connection <- if (endsWith(path, ".gz")) gzfile(temporary, "wb") else file(temporary, "wb")
     on.exit(close(connection))
     writeLines(enc2utf8(lines), connection, useBytes = TRUE)

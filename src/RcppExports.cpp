@@ -786,12 +786,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_parse_numbers
-SEXP cpp_parse_numbers(Rcpp::CharacterVector text);
-RcppExport SEXP _warpbio_cpp_parse_numbers(SEXP textSEXP) {
+SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole);
+RcppExport SEXP _warpbio_cpp_parse_numbers(SEXP textSEXP, SEXP wholeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::CharacterVector >::type text(textSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_parse_numbers(text));
+    Rcpp::traits::input_parameter< bool >::type whole(wholeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_parse_numbers(text, whole));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -940,7 +941,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 4},
     {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
     {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
-    {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 1},
+    {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 2},
     {"_warpbio_cpp_wf_plan", (DL_FUNC) &_warpbio_cpp_wf_plan, 3},
     {"_warpbio_cpp_wf_simulate", (DL_FUNC) &_warpbio_cpp_wf_simulate, 3},
     {"_warpbio_cpp_wf_sample", (DL_FUNC) &_warpbio_cpp_wf_sample, 7},

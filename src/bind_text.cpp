@@ -40,7 +40,8 @@ SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string
   });
 }
 
-// A table of blank-separated words whose rows all have the same one of `widths`.
+// A table of blank-separated words whose rows all have the same one of `widths`, of which the
+// first is the largest.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_read_words(SEXP settings, std::string path, std::vector<int> widths) {
   return bind::with_context(settings, [&](const Context& context) {
@@ -54,6 +55,9 @@ SEXP cpp_read_words(SEXP settings, std::string path, std::vector<int> widths) {
       if (std::find(widths.begin(), widths.end(), width) == widths.end()) {
         file.fail_here("found ", width, " fields in place of ", widths[0], ": ", excerpt(line),
                        ".");
+      }
+      if (width < widths[0] && (line[0] == '\t' || line.find("\t\t") != std::string::npos)) {
+        file.fail_here("a field is empty: ", excerpt(line), ".");
       }
       widths = {width};
       table.add(words, file.line_number());
@@ -73,13 +77,14 @@ SEXP cpp_read_lines(SEXP settings, std::string path, double limit) {
   });
 }
 
-// NA for the marks of a missing value, NaN for other text that is not a number.
+// NA for the marks of a missing value, NaN for other text that is not a number, or not a whole one.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_parse_numbers(Rcpp::CharacterVector text) {
+SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole) {
   Rcpp::NumericVector values(text.size());
   for (R_xlen_t i = 0; i < text.size(); ++i) {
     const char* field = CHAR(STRING_ELT(text, i));
-    values[i] = parse_number(field).value_or(is_missing_mark(field) ? NA_REAL : R_NaN);
+    const std::optional<double> value = whole ? parse_whole_number(field) : parse_number(field);
+    values[i] = value.value_or(is_missing_mark(field) ? NA_REAL : R_NaN);
   }
   return values;
 }

@@ -10,6 +10,7 @@ folder <- tempfile()
 dir.create(folder)
 progress <- tempfile()
 faults <- tempfile()
+accepted <- tempfile()
 
 note_fault <- function(target, seed, fault) {
   kind <- paste(target, gsub("[0-9]+|[^ -~]", "", substr(fault, 1, 70), useBytes = TRUE))
@@ -26,8 +27,9 @@ run_cases <- function(target, seeds) {
   mem.maxVSize(1000) # MB, so that a huge vector is an error
   for (seed in seeds) {
     writeLines(as.character(seed), progress)
-    fault <- fuzz_fault(target, seed, folder)
-    if (!is.null(fault)) note_fault(target, seed, fault)
+    outcome <- fuzz_outcome(target, seed, folder)
+    if (outcome == "read") cat(".", file = accepted, append = TRUE)
+    if (!outcome %in% c("read", "refused")) note_fault(target, seed, outcome)
   }
   TRUE
 }
@@ -53,11 +55,13 @@ supervise <- function(target, seeds) {
   seeds[seeds > seed]
 }
 
-targets <- grep(arguments[1], names(fuzz_targets), value = TRUE)
-for (target in setdiff(targets, if (is.na(backend_info()$libsbml)) "sbml")) {
+for (target in grep(arguments[1], fuzz_target_names(), value = TRUE)) {
+  file.create(accepted)
   left <- seeds
   while (length(left) > 0) left <- supervise(target, left)
   found <- if (file.exists(faults)) sum(startsWith(readLines(faults), paste0(target, " "))) else 0
-  cat(sprintf("%-12s %d cases, %d faults\n", target, length(seeds), found))
+  cat(sprintf(
+    "%-12s %d cases, %.0f read, %d faults\n", target, length(seeds), file.size(accepted), found
+  ))
 }
 quit(status = as.integer(file.exists(faults)))

@@ -223,6 +223,13 @@ std::optional<double> parse_number(std::string_view text) {
   return value;
 }
 
+std::optional<double> parse_whole_number(std::string_view text) {
+  const std::optional<double> value = parse_number(text);
+  const bool grouped = text.size() > 4 && text.find_first_of(".,") == text.size() - 4 &&
+                       text.substr(text.size() - 3) == "000";
+  return value && *value == std::floor(*value) && !grouped ? value : std::nullopt;
+}
+
 bool is_missing_mark(std::string_view text) {
   if (text.size() > 4) return false;
   const std::string mark = lower_case(text);

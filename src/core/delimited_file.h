@@ -61,6 +61,9 @@ std::string lower_case(std::string_view text);
 // A decimal number with a point or a comma, and nothing else.
 std::optional<double> parse_number(std::string_view text);
 
+// The same for a whole number. "1.000" is not one, as it may be a thousand.
+std::optional<double> parse_whole_number(std::string_view text);
+
 // Whether a field is one of the usual marks for a missing value: empty, NA, ".", #N/A and so on.
 bool is_missing_mark(std::string_view text);
 

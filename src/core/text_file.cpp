@@ -6,50 +6,22 @@
 #include <cerrno>
 #include <cstring>
 
+#include "core/memory.h"
+#include "core/utf8.h"
+
 namespace warpbio {
 namespace {
 
 constexpr std::size_t kBlock = 1 << 18;
-
-void append_utf8(std::string& text, unsigned code) {
-  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr unsigned kLead[] = {0, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(kLead[extra] | code >> 6 * extra);
-  for (int i = extra - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
-}
-
-bool is_utf8(std::string_view text) {
-  for (std::size_t i = 0; i < text.size();) {
-    const unsigned lead = static_cast<unsigned char>(text[i++]);
-    if (lead < 0x80) continue;
-    if (lead < 0xC2 || lead > 0xF4) return false;
-    const int extra = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
-    unsigned code = lead & (0x3F >> extra);
-    for (int k = 0; k < extra; ++k) {
-      if (i == text.size() || (text[i] & 0xC0) != 0x80) return false;
-      code = code << 6 | (text[i++] & 0x3F);
-    }
-    constexpr unsigned kSmallest[] = {0, 0x80, 0x800, 0x10000};
-    if (code < kSmallest[extra] || code > 0x10FFFF || code >> 11 == 0x1B) return false;
-  }
-  return true;
-}
-
-std::string from_windows_1252(std::string_view text) {
-  // Bytes 0x80 to 0x9F; all others are their own code points.
-  constexpr char16_t kMoved[] = {0x20AC, 0x81,   0x201A, 0x192,  0x201E, 0x2026, 0x2020, 0x2021,
-                                 0x2C6,  0x2030, 0x160,  0x2039, 0x152,  0x8D,   0x17D,  0x8F,
-                                 0x90,   0x2018, 0x2019, 0x201C, 0x201D, 0x2022, 0x2013, 0x2014,
-                                 0x2DC,  0x2122, 0x161,  0x203A, 0x153,  0x9D,   0x17E,  0x178};
-  std::string result;
-  for (const unsigned char byte : text) {
-    append_utf8(result, byte >> 5 == 4 ? kMoved[byte - 0x80] : byte);
-  }
-  return result;
-}
+constexpr std::size_t kLongestLine = 500000000;
 
 bool starts_with(std::string_view text, std::string_view start) {
   return text.substr(0, start.size()) == start;
+}
+
+std::string_view unquoted(std::string_view text) {
+  const bool quoted = text.size() > 2 && text[0] == '"' && text.find('"', 1) == text.size() - 1;
+  return quoted ? text.substr(1, text.size() - 2) : text;
 }
 
 // Kinds of file that people pass in place of text.
@@ -123,6 +95,16 @@ bool TextFile::refill() {
   return !buffer_.empty();
 }
 
+// A few megabytes of gzip can hold a line of gigabytes. Split into fields, it may grow eightfold.
+void TextFile::check_length(std::size_t bytes) const {
+  if (bytes > kLongestLine) {
+    fail_at_line(path_, line_number_ + 1, "the line is longer than ", format_bytes(kLongestLine),
+                 ".");
+  }
+  if (bytes > kBlock)
+    require_host_memory(context_, 8.0 * bytes, concat("A line of \"", path_, '"'));
+}
+
 bool TextFile::next_line(std::string& line) {
   line.clear();
   bool ended = false;
@@ -138,7 +120,10 @@ bool TextFile::next_line(std::string& line) {
     }
     line.append(buffer_, position_, end - position_);
     position_ = end;
-    if (end == buffer_.size()) continue;
+    if (end == buffer_.size()) {
+      check_length(line.size());
+      continue;
+    }
     if (buffer_[end] == 0) {
       fail_at_line(path_, line_number_ + 1, "a zero byte shows that this is not a text file, or ",
                    "that it is UTF-16 without a byte-order mark. Save it as UTF-8.");
@@ -150,7 +135,7 @@ bool TextFile::next_line(std::string& line) {
   ++line_number_;
   if (all_bits >= 0x80) {
     if (starts_with(line, "\xEF\xBB\xBF")) line.erase(0, 3);
-    if (!is_utf8(line)) line = from_windows_1252(line);
+    normalise_text(line);
   }
   return true;
 }
@@ -164,11 +149,12 @@ bool TextFile::next_filled_line(std::string& line) {
 
 void split_words(std::string_view line, std::vector<std::string_view>& words) {
   const auto blank = [&](std::size_t i) { return line[i] == ' ' || line[i] == '\t'; };
+  line = unquoted(line);
   words.clear();
   for (std::size_t end = 0; end < line.size(); ++end) {
     const std::size_t begin = end;
     while (end < line.size() && !blank(end)) ++end;
-    if (end > begin) words.push_back(line.substr(begin, end - begin));
+    if (end > begin) words.push_back(unquoted(line.substr(begin, end - begin)));
   }
 }
 

@@ -27,7 +27,8 @@ template <class... Parts>
 std::string excerpt(std::string_view text);
 
 // Takes plain or gzipped files; LF, CRLF or CR line ends; UTF-8 or UTF-16 with a byte-order mark;
-// and Windows-1252 for any line that is not valid UTF-8. Lines come out as UTF-8.
+// and Windows-1252 for any line that is not valid UTF-8. Lines come out as normalise_text()
+// leaves them.
 class TextFile {
  public:
   TextFile(const Context& context, const std::string& path);
@@ -53,6 +54,7 @@ class TextFile {
   bool refill();
   void detect_encoding();
   void decode_utf16();
+  void check_length(std::size_t bytes) const;
 
   const Context& context_;
   std::string path_;
@@ -65,7 +67,8 @@ class TextFile {
   bool after_return_ = false;
 };
 
-// The runs of characters between blanks and tabs.
+// The runs of characters between blanks and tabs, without the quotes that R or a spreadsheet puts
+// round each of them or round the line.
 void split_words(std::string_view line, std::vector<std::string_view>& words);
 
 }  // namespace warpbio

@@ -96,10 +96,16 @@ bool holds_triplets(const Context& context, const std::string& path) {
 }
 
 std::size_t largest_triplet_index(const Context& context, const std::string& path) {
-  std::size_t size = 0;
-  for_each_triplet(context, path, [&](auto&, std::size_t row, std::size_t column, double) {
+  std::size_t size = 0, line = 0, elements = 0;
+  for_each_triplet(context, path, [&](auto& file, std::size_t row, std::size_t column, double) {
+    if (std::max(row, column) >= size) line = file.line_number();
     size = std::max({size, row + 1, column + 1});
+    ++elements;
   });
+  if (size > elements) {
+    fail_at_line(path, line, "there is an animal ", size, ", but too few lines to hold a diagonal ",
+                 "element for each; the file may be truncated.");
+  }
   return size;
 }
 

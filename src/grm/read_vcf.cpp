@@ -117,11 +117,11 @@ class VcfReader {
       }
       counts_[animal] = *count;
     }
-    if (!parse_number(fields_[kPosition])) {
-      file_.fail_here("the position ", excerpt(fields_[kPosition]), " is not a number.");
+    if (!parse_whole_number(fields_[kPosition])) {
+      file_.fail_here("the position ", excerpt(fields_[kPosition]), " is not a whole number.");
     }
     panel_.calls.add(counts_);
-    panel_.snps["id"].push_back(fields_[kId] == "."
+    panel_.snps["id"].push_back(fields_[kId] == "." || fields_[kId].empty()
                                     ? concat(fields_[kChromosome], ":", fields_[kPosition])
                                     : std::string(fields_[kId]));
     panel_.snps["chromosome"].emplace_back(fields_[kChromosome]);

@@ -1,13 +1,13 @@
-# The parsers as targets for tools/fuzz and test-robust-fuzz.R. A target is a function that draws an
-# input, reads it, and stops with a plain error if the result is not valid.
+# The parsers as targets for tools/fuzz and test-robust-fuzz.R. A target is a function that makes some
+# changes to a good input, reads it, and stops with a plain error if the result is not valid.
 
 # `files` holds the lines or bytes of each file of a set, and `read` gets the path of the first.
 file_target <- function(files, read, words = character()) {
-  function(folder) {
+  function(folder, changes) {
     contents <- lapply(if (is.function(files)) files() else files, function(content) {
       if (is.raw(content)) content else charToRaw(paste0(content, "\n", collapse = ""))
     })
-    for (i in seq_len(one_of(c(1, 1, 2, 3, 6)))) {
+    for (i in seq_len(changes)) {
       k <- sample.int(length(contents), 1)
       contents[[k]] <- mutate_bytes(contents[[k]], words)
     }
@@ -18,9 +18,9 @@ file_target <- function(files, read, words = character()) {
 }
 
 code_target <- function(texts, read, words) {
-  function(folder) {
+  function(folder, changes) {
     code <- str2lang(one_of(texts))
-    for (i in seq_len(one_of(c(1, 1, 2, 3)))) code <- mutate_code(code, words)
+    for (i in seq_len(changes)) code <- mutate_code(code, words)
     writeLines(deparse(code, nlines = 60), file.path(folder, "code.R"))
     read(code)
   }
@@ -238,8 +238,8 @@ fuzz_targets <- list(
   )
 )
 
-# What is wrong with the outcome of a target's case, or NULL. The input is left in `folder`.
-fuzz_fault <- function(target, seed, folder) {
+# "read", "refused", or the fault that a target's case shows. The input is left in `folder`.
+fuzz_outcome <- function(target, seed, folder, changes = one_of(c(1, 1, 1, 2, 3, 5))) {
   withr::local_seed(seed)
   # No input here is large, so a refusal for want of this much shows that a count was believed.
   withr::local_options(warpbio.host_memory = 2e8, warpbio.threads = 1)
@@ -252,11 +252,13 @@ fuzz_fault <- function(target, seed, folder) {
   }
   tryCatch(
     {
-      suppressWarnings(suppressMessages(fuzz_targets[[target]](folder)), "warpbio_warning")
-      NULL
+      suppressWarnings(suppressMessages(fuzz_targets[[target]](folder, changes)), "warpbio_warning")
+      "read"
     },
     warpbio_internal_error = shown("internal error"), warpbio_memory_error = shown("allocation"),
-    warpbio_error = function(refusal) if (!validUTF8(refusal$message)) "a message that is not text",
+    warpbio_error = function(e) if (validUTF8(e$message)) "refused" else "an invalid message",
     error = shown("bare error"), warning = shown("stray warning")
   )
 }
+
+fuzz_target_names <- function() setdiff(names(fuzz_targets), if (is.na(backend_info()$libsbml)) "sbml")

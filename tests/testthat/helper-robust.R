@@ -113,7 +113,10 @@ interrupt_work <- function(work, delay) {
     withCallingHandlers(
       {
         system(signal, wait = FALSE)
-        repeat work()
+        repeat {
+          work()
+          Sys.sleep(0) # notices a signal that has waited for the call to end, as the prompt would
+        }
       },
       interrupt = function(condition) calls <<- sys.calls()
     ),
