@@ -112,7 +112,8 @@ as_block <- function(equations) {
     )
   }
   if (is.expression(equations) || is.list(equations) && all(vapply(equations, is.call, NA))) {
-    equations <- as.call(c(as.name("{"), as.list(equations)))
+    # as.list() would copy the code, which may be too deep for that.
+    equations <- as.call(c(as.name("{"), lapply(seq_along(equations), function(i) equations[[i]])))
   }
   if (!is.call(equations)) stop_input("equations", "a block of equations in braces", equations)
   equations

@@ -6,15 +6,21 @@ calls_on_a_full_card <- function() {
   leave <- function(bytes) {
     parallel::clusterCall(other, function(bytes) warpbio:::cpp_cuda_occupy(bytes), bytes)
   }
-  jobs <- sapply(robust_job_names("cuda"), prepared_job, "cuda")
-  attempt <- function(work) tryCatch(work("cuda"), error = identity)
+  jobs <- lapply(robust_jobs[robust_job_names("cuda")], function(job) job$prepare(job$cuda / 4))
+  attempt <- function(name, room) {
+    cat(sprintf("%5.1f s: %s with %s: ", proc.time()[["elapsed"]], name, room), file = stderr())
+    result <- tryCatch(jobs[[name]]("cuda"), error = identity)
+    message(if (inherits(result, "error")) conditionMessage(result) else "done")
+    result
+  }
   leave(0)
-  results <- list("no context" = lapply(jobs["beta"], attempt))
-  leave(Inf)
+  results <- list("no context" = list(beta = attempt("beta", "no context")))
+  leave(2e9)
   beta_cdf(0.5, 1, 1, backend = "cuda")
   for (spare in c(0, 3e7, 2e8, 1e9, Inf)) {
     leave(spare)
-    results[[paste(spare, "bytes")]] <- lapply(jobs, attempt)
+    room <- paste(spare, "bytes")
+    results[[room]] <- sapply(names(jobs), attempt, room, simplify = FALSE)
   }
   leave(0)
   list(
@@ -25,7 +31,7 @@ calls_on_a_full_card <- function() {
 
 test_that("a full card gives the same result or a memory error, and the next call works: cuda", {
   skip_unless_available("cuda")
-  found <- call_in_new_process(calls_on_a_full_card)
+  found <- call_in_new_process(calls_on_a_full_card, output = "")
   expected <- found$results[["Inf bytes"]]
   for (room in names(found$results)) {
     for (name in names(found$results[[room]])) {

@@ -13,6 +13,9 @@ namespace {
 // cuBLAS and cuSOLVER allocate their own work space and load kernels as they go.
 constexpr std::size_t kLibraryReserve = std::size_t{512} << 20;
 
+// With less, a job would crawl through millions of tiny chunks.
+constexpr std::size_t kLeastRoom = std::size_t{64} << 20;
+
 std::atomic<std::size_t> live_bytes{0};
 std::atomic<std::size_t> peak_bytes{0};
 
@@ -28,8 +31,8 @@ std::size_t free_memory() {
 
 void occupy_all_but(double spare) {
   static std::vector<void*> held;
-  for (; !held.empty(); held.pop_back()) cudaFree(held.back());
-  for (std::size_t piece = std::size_t{1} << 40; piece >= std::size_t{1} << 20; piece /= 2) {
+  for (; !held.empty() && free_memory() < spare; held.pop_back()) cudaFree(held.back());
+  for (std::size_t piece = std::size_t{1} << 31; piece >= std::size_t{1} << 20; piece /= 2) {
     void* data = nullptr;
     while (free_memory() >= spare + piece && cudaMalloc(&data, piece) == cudaSuccess) {
       held.push_back(data);
@@ -40,6 +43,10 @@ void occupy_all_but(double spare) {
 
 std::size_t memory_budget(const Context& context) {
   const std::size_t free = free_memory();
+  if (free + live_bytes < kLeastRoom) {
+    fail("memory", "The GPU has only ", format_bytes(free), " free. Free some, or use backend = ",
+         "\"cpu\".");
+  }
   const std::size_t on_card = free - std::min(free / 2, kLibraryReserve);
   if (context.gpu_memory == 0) return on_card;
   return std::min(on_card, context.gpu_memory - std::min(context.gpu_memory, live_bytes.load()));

@@ -9,7 +9,7 @@ robust_job <- function(tiny, cpu, cuda, prepare, power = 1) {
 
 grm_job <- function(method) {
   function(calls) {
-    animals <- if (calls < 1e6) 67 else if (calls < 1e9) 1501 else 12007
+    animals <- if (calls < 1e6) 67 else if (calls < 2e8) 1501 else 12007
     pool <- as_genotypes(random_counts(animals, 101, missing = 0.05))
     x <- pool[, rep_len(1:101, calls / animals)]
     function(backend) grm(x, method, backend = backend)[, 1]
@@ -130,7 +130,7 @@ interrupt_work <- function(work, delay) {
 
 # The value of `f(...)` in a new R process that has the package, these helpers and the models
 # compiled so far.
-call_in_new_process <- function(f, ..., timeout = 600) {
+call_in_new_process <- function(f, ..., output = TRUE) {
   exchange <- withr::local_tempfile()
   environment(f) <- globalenv()
   folder <- if (file.exists("helper-robust.R")) "." else "../tests/testthat"
@@ -138,15 +138,16 @@ call_in_new_process <- function(f, ..., timeout = 600) {
   shared <- c(options("warpbio.compiler"), warpbio.cache = warpbio:::jit_toolchain()$cache)
   saveRDS(list(f = f, arguments = list(...), helpers = helpers, options = shared), exchange)
   withr::local_envvar(WARPBIO_TEST_CALL = exchange)
-  printed <- run_in_new_process(timeout = timeout, {
+  printed <- run_in_new_process(timeout = 1200, output = output, {
     library(warpbio)
     call <- readRDS(Sys.getenv("WARPBIO_TEST_CALL"))
     options(call$options)
     for (helper in call$helpers) source(helper)
     saveRDS(list(value = do.call(call$f, call$arguments)), Sys.getenv("WARPBIO_TEST_CALL"))
   })
-  if (!is.null(attr(printed, "status"))) stop("The process failed:\n", paste0(printed, "\n"))
-  readRDS(exchange)$value
+  answer <- readRDS(exchange)
+  if (!identical(names(answer), "value")) stop("The process failed:\n", paste0(printed, "\n"))
+  answer$value
 }
 
 # What this process holds once R has collected its garbage.

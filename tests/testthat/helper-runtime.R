@@ -17,12 +17,13 @@ expect_close <- function(actual, expected, tolerance, label = "relative error") 
 }
 
 # Runs R code in a new process that sees the same libraries, and returns the lines that it prints.
-run_in_new_process <- function(code, timeout = 120) {
+# With `output = ""` they are shown as they come.
+run_in_new_process <- function(code, timeout = 120, output = TRUE) {
   script <- withr::local_tempfile(fileext = ".R")
   writeLines(deparse(substitute(code), control = c("keepNA", "keepInteger", "digits17")), script)
   withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
   system2(
     file.path(R.home("bin"), "Rscript"), c("--vanilla", shQuote(script)),
-    stdout = TRUE, stderr = TRUE, timeout = timeout
+    stdout = output, stderr = output, timeout = timeout
   )
 }
