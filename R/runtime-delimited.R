@@ -51,7 +51,7 @@ check_no_totals <- function(ids, lines, path) {
   last <- length(ids)
   pattern <- "^((grand )?totals?|sum|summe|gesamt|mean|average):?$"
   if (last > 1 && grepl(pattern, ids[last], ignore.case = TRUE) && ids[last] != ids[last - 1]) {
-    stop_file(path, quoted(ids[last]), " looks like a row of totals. Delete it.", line = lines[last])
+    stop_file(path, quoted(ids[last]), " seems to be a row of totals.", line = lines[last])
   }
 }
 

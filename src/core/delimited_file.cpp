@@ -60,6 +60,16 @@ bool split(std::string_view line, char separator, Row& row) {
   return true;
 }
 
+// Quotes that do not pair up on the line count as text.
+bool has_unquoted(std::string_view line, char mark) {
+  const bool paired = std::count(line.begin(), line.end(), '"') % 2 == 0;
+  bool inside = false;
+  return std::any_of(line.begin(), line.end(), [&](char c) {
+    inside ^= paired && c == '"';
+    return c == mark && !inside;
+  });
+}
+
 std::size_t filled_fields(const Row& row) {
   return row.size() - std::count(row.begin(), row.end(), std::string());
 }
@@ -105,17 +115,21 @@ void DelimitedFile::choose_separator() {
     ahead_.pop_front();
     return;
   }
-  // The first that splits most lines. Commas come after semicolons, as they may be decimal.
-  for (const char separator : {'\t', ';', ',', '|'}) {
+  // The lines that a separator splits, or 0 if that is not most of them.
+  const auto majority = [&](char separator) -> std::size_t {
     std::size_t split_lines = 0, lines = 0;
-    Row row;
     for (const Line& line : ahead_) {
-      split(line.text, separator, row);
-      lines += line.text[0] != '#' || row.size() > 1;
-      split_lines += row.size() > 1;
+      const bool splits = has_unquoted(line.text, separator);
+      lines += line.text[0] != '#' || splits;
+      split_lines += splits;
     }
+    return 2 * split_lines > lines ? split_lines : 0;
+  };
+  // Commas come late, as they may be decimal. Bars may be part of IDs, so they must do better.
+  const char last = majority('|') > majority(',') ? '|' : ',';
+  for (const char separator : {'\t', ';', last}) {
     separator_ = separator;
-    if (2 * split_lines > lines) return;
+    if (majority(separator) > 0) return;
   }
   separator_ = ' ';
 }

@@ -9,7 +9,8 @@
 namespace warpbio::cuda {
 
 // The bytes that further buffers may take: what is free on the card less a reserve for libraries,
-// or what is left of warpbio.gpu_memory. Size chunks from this. Fails on a card that is all but full.
+// or what is left of warpbio.gpu_memory. Size chunks from this. Fails on a card that is all but
+// full.
 std::size_t memory_budget(const Context& context);
 
 struct DeviceFree {

@@ -44,8 +44,8 @@ void occupy_all_but(double spare) {
 std::size_t memory_budget(const Context& context) {
   const std::size_t free = free_memory();
   if (free + live_bytes < kLeastRoom) {
-    fail("memory", "The GPU has only ", format_bytes(free), " free. Free some, or use backend = ",
-         "\"cpu\".");
+    fail("memory", "The GPU has only ", format_bytes(free),
+         " free. Free some, or use backend = ", "\"cpu\".");
   }
   const std::size_t on_card = free - std::min(free / 2, kLibraryReserve);
   if (context.gpu_memory == 0) return on_card;

@@ -1,5 +1,5 @@
-# The parsers as targets for tools/fuzz and test-robust-fuzz.R. A target is a function that makes some
-# changes to a good input, reads it, and stops with a plain error if the result is not valid.
+# The parsers as targets for tools/fuzz and test-robust-fuzz.R. A target makes some changes to a
+# good input, reads it, and stops with a plain error if the result is not valid.
 
 # `files` holds the lines or bytes of each file of a set, and `read` gets the path of the first.
 file_target <- function(files, read, words = character()) {
@@ -114,12 +114,16 @@ fuzz_sbml <- function() {
     sb_rule("y", "if (time > 1) .f(x) else rateOf(A)"), sb_rate("x", "log(2, y + 3)"),
     sb_reaction("J", "A", NULL, "k * A", c(k = 2)), sb_event("A < 0.5", A = "1")
   )
-  part <- sb_model(sb_parameter("x", 1), sb_rate("x", "-x"), element = "comp:modelDefinition", id = "m")
+  part <- sb_model(
+    sb_parameter("x", 1), sb_rate("x", "-x"),
+    element = "comp:modelDefinition", id = "m"
+  )
+  rule <- xml("speciesConcentrationRule", species = "A", type = "rate", formula = "-k * A")
   formulas <- xml(
     "model", xml("listOfCompartments", xml("compartment", name = "c")),
     xml("listOfSpecies", xml("species", name = "A", compartment = "c", initialAmount = 1)),
     xml("listOfParameters", xml("parameter", name = "k", value = 2)),
-    xml("listOfRules", xml("speciesConcentrationRule", species = "A", type = "rate", formula = "-k * A"))
+    xml("listOfRules", rule)
   )
   path <- switch(sample(c(1, 1, 2, 3), 1),
     write_sbml(model),
@@ -177,14 +181,16 @@ fuzz_targets <- list(
     check_pedigree_file, c("sire", "dam", "unknown")
   ),
   records = file_target(
-    list(r.csv = c("Title", "id,farm,y", paste0(letters[1:6], c(",n,1.5", ",\"s, e\",NA", ",n,-2")))),
+    list(r.csv = c("Title", "id,farm,y", paste0(1:6, c(",n,1.5", ",\"s, e\",NA", ",n,-2")))),
     check_records_file
   ),
   fs = file_target(
     list(s.fs = c("# note", "2 3 folded \"A\" \"B\"", "0 1.5 0 4 0 nan", "1 0 0 0 1 1")),
     check_spectrum_file, c("folded", "unfolded", "\"C\"", "1 1")
   ),
-  realsfs = file_target(list(s.sfs = "90 1 2.5 3 4 5"), function(path) check_spectrum_file(path, 1:2)),
+  realsfs = file_target(
+    list(s.sfs = "90 1 2.5 3 4 5"), function(path) check_spectrum_file(path, 1:2)
+  ),
   populations = file_target(
     list(p.txt = c("sample\tpop", "a\thill", "b\tsea", "c\thill"), g.vcf = fuzz_vcf),
     function(path) stopifnot(is.finite(sfs_from_vcf(file.path(dirname(path), "g.vcf"), path)))
@@ -210,8 +216,9 @@ fuzz_targets <- list(
   ode_model = code_target(
     fuzz_ode_code, function(code) check_ode(do.call(ode_model, list(list(code), c(k = 1)))),
     c(
-      "x", "k", "at", "when", "at(1, x <- 0)", "when(x > 1, k <- 0, priority = 1)", "ifelse", "`if`",
-      "`<-`", "`{`", "`/`", "`%%`", "`&&`", "round", "gamma", "digamma", "pnorm", "floor", "sum", "seq"
+      "x", "k", "at", "when", "at(1, x <- 0)", "when(x > 1, k <- 0, priority = 1)", "ifelse",
+      "`if`", "`<-`", "`{`", "`/`", "`%%`", "`&&`", "round", "gamma", "digamma", "pnorm", "floor",
+      "sum", "seq"
     )
   ),
   pk_model = code_target(
@@ -222,9 +229,10 @@ fuzz_targets <- list(
       check_pk(model, data.frame(ID = 1, TIME = 0:1, AMT = 1:0, DV = 1, WT = 70))
     },
     c(
-      "fix", "c", "ini", "model", "label", "cmt", "linCmt()", "`~`", "`|`", "`+`", "`<-`", "add", "pow",
+      "fix", "c", "ini", "model", "label", "cmt", "linCmt()", "`~`", "`|`", "`+`", "`<-`", "add",
       "lnorm(a)", "combined1()", "a", "eta", "central", "depot", "rate", "dur(x) <- 1", "q <- 1",
-      "vp <- 1", "k12 <- 1", "vss <- 1", "z ~ 0", "z ~ add(a)", "c(1, fix)", "WT", "logit", "expit"
+      "vp <- 1", "k12 <- 1", "vss <- 1", "z ~ 0", "z ~ add(a)", "c(1, fix)", "WT", "logit", "expit",
+      "pow"
     )
   ),
   sbml = file_target(
@@ -232,7 +240,7 @@ fuzz_targets <- list(
     c(
       "<", ">", "/>", "<!--", "-->", "<![CDATA[", "]]>", "<?", "<!DOCTYPE", "&amp;", "&#0;", "&x;",
       "<apply>", "</apply>", "<apply/>", "<cn/>", "<ci/>", "<piecewise/>", "<lambda/>", "<bvar/>",
-      "<piece/>", "<sep/>", "<semantics/>", "<math/>", "<notes/>", "<annotation/>", "<plus/>", "plus",
+      "<piece/>", "<sep/>", "<semantics/>", "<math/>", "<notes/>", "<annotation/>", "<plus/>",
       "root", "log", "not", "xor", "max", "rem", "degree", "true", "false", "INF", "main", "time"
     )
   )
@@ -261,4 +269,6 @@ fuzz_outcome <- function(target, seed, folder, changes = one_of(c(1, 1, 1, 2, 3,
   )
 }
 
-fuzz_target_names <- function() setdiff(names(fuzz_targets), if (is.na(backend_info()$libsbml)) "sbml")
+fuzz_target_names <- function() {
+  setdiff(names(fuzz_targets), if (is.na(backend_info()$libsbml)) "sbml")
+}

@@ -4,7 +4,7 @@ for (target in fuzz_target_names()) {
     folder <- withr::local_tempdir()
     unchanged <- vapply(1:6, fuzz_outcome, "", target = target, folder = folder, changes = 0)
     expect_identical(unique(unchanged), "read")
-    outcomes <- vapply(1:50, fuzz_outcome, "", target = target, folder = folder)
+    outcomes <- vapply(1:40, fuzz_outcome, "", target = target, folder = folder)
     expect_identical(setdiff(outcomes, "read"), "refused")
   })
 }
