@@ -12,9 +12,17 @@ plain_ids <- function(ids) {
   if (all(grepl("^\"[^\"]+\"$", ids))) gsub("\"", "", ids, fixed = TRUE) else ids
 }
 
+in_every_line <- function(mark, lines) all(grepl(mark, lines, fixed = TRUE))
+
 unique_file_ids <- function(ids, path) {
   if (length(ids) == 0) stop_file(path, "it holds no IDs.")
   check_file_ids(list(id = ids), as.numeric(names(ids)), path)
+  if (length(ids) > 1 && any(vapply(c(",", ";", "\t"), in_every_line, NA, ids))) {
+    warn(
+      "file", quoted(path), " may have a further column. It is read as part of the IDs, such as ",
+      quoted(ids[[1]]), "."
+    )
+  }
   unname(ids)
 }
 
@@ -23,7 +31,7 @@ read_plink_ids <- function(path) {
   header <- grepl("^\"?#[FI]ID", lines, ignore.case = TRUE)
   column <- if (any(grepl("^\"?#IID", lines, ignore.case = TRUE))) 1 else 2
   lines <- lines[!header]
-  splits_all <- vapply(c(";", ","), function(mark) all(grepl(mark, lines, fixed = TRUE)), NA)
+  splits_all <- vapply(c(";", ","), in_every_line, NA, lines)
   separator <- if (any(grepl("\t", lines, fixed = TRUE))) {
     " *\t[ \t]*"
   } else if (column == 2 && any(splits_all)) {

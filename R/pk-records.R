@@ -196,8 +196,8 @@ lay_out_records <- function(events, rows, added, ranges, interpolation) {
       rep(2L, length(resets)), action, rep(6L, length(truncated)),
       7L + (rows$cmt[rows$switched] > 0), rep(3L, sum(extra))
     ),
-    target = as.integer(abs(rows$cmt))[row], weight = integer(length(row)),
-    lower = numeric(length(row)), upper = numeric(length(row))
+    target = as.integer(pmin(abs(rows$cmt), .Machine$integer.max))[row],
+    weight = integer(length(row)), lower = numeric(length(row)), upper = numeric(length(row))
   )
   records$leading[row %in% resets & !extra] <- row[row %in% resets & !extra]
   seen <- c(length(resets) + rows$observed, which(step == 3))

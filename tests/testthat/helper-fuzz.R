@@ -9,7 +9,8 @@ file_target <- function(files, read, words = character()) {
     })
     for (i in seq_len(changes)) {
       k <- sample.int(length(contents), 1)
-      contents[[k]] <- mutate_bytes(contents[[k]], words)
+      as_xml <- endsWith(names(contents)[k], ".xml") && stats::runif(1) < 0.8
+      contents[[k]] <- (if (as_xml) mutate_xml else mutate_bytes)(contents[[k]], words)
     }
     paths <- file.path(folder, names(contents))
     Map(writeBin, contents, paths)
@@ -241,7 +242,9 @@ fuzz_targets <- list(
       "<", ">", "/>", "<!--", "-->", "<![CDATA[", "]]>", "<?", "<!DOCTYPE", "&amp;", "&#0;", "&x;",
       "<apply>", "</apply>", "<apply/>", "<cn/>", "<ci/>", "<piecewise/>", "<lambda/>", "<bvar/>",
       "<piece/>", "<sep/>", "<semantics/>", "<math/>", "<notes/>", "<annotation/>", "<plus/>",
-      "root", "log", "not", "xor", "max", "rem", "degree", "true", "false", "INF", "main", "time"
+      "root", "log", "not", "xor", "max", "rem", "degree", "true", "false", "INF", "main", "time",
+      "<root/>", "<log/>", "<not/>", "<max/>", "<divide/>", "<eq/>", "<pi/>", "<otherwise/>",
+      "<degree/>", "<trigger/>", "<delay/>", "<kineticLaw/>", "<csymbol/>", "<model/>"
     )
   )
 )

@@ -63,6 +63,31 @@ mutate_bytes <- function(bytes, words = character()) {
   )
 }
 
+# One change to an element or a value that leaves XML well formed, so that it gets past the parser.
+mutate_xml <- function(bytes, words) {
+  text <- rawToChar(bytes[bytes != 0])
+  places <- function(pattern) {
+    found <- gregexpr(pattern, text, perl = TRUE, useBytes = TRUE)[[1]]
+    cbind(attr(found, "capture.start")[, 1], attr(found, "capture.length")[, 1])
+  }
+  elements <- places("(?=(<[^<>]*/>|<[^/<>][^<>]*>(?:[^<]++|(?1))*+</[^<>]*>))")
+  values <- places("(?:=\"|<c[in]>)([^\"<]+)")
+  spans <- if (stats::runif(1) < 0.6) elements else values
+  if (any(bytes == 0) || spans[1, 1] < 1) {
+    return(mutate_bytes(bytes, words))
+  }
+  draw <- function() {
+    span <- spans[sample.int(nrow(spans), 1), ]
+    span[1] - 1 + seq_len(span[2])
+  }
+  old <- draw()
+  word <- if (identical(spans, values)) odd_words else grep("^<\\w+/>$", words, value = TRUE)
+  other <- bytes[draw()]
+  word <- charToRaw(one_of(word))
+  new <- one_of(list(raw(), other, other, word, word, c(bytes[old], other), rep(bytes[old], 2)))
+  splice(bytes, min(old), max(old), new)
+}
+
 odd_code <- as.list(str2expression(c(
   "0", "1", "-1", "1e308", "Inf", "NaN", "NA", "NULL", "TRUE", "'a'", "''", "NA_character_", "1i",
   "2L", "t", "time", "pi", "d", "...", "..1", "`a b`", "`x(0)`", "`*/`", "`\\n`", "`d/dt(x)`", "{}",

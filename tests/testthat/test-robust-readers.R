@@ -51,6 +51,7 @@ test_that("PLINK files and files of IDs may be quoted, as write.table() leaves t
   triplets <- c("1 1 1", "2 2 1")
   expect_identical(ids(G = triplets, G.id = c("\"a\",", "\"b\",")), c("a", "b"))
   expect_identical(ids(G = triplets, G_XrefID = c("\"7 a\"", "\"3 b\"")), c("a", "b"))
+  expect_warning(ids(G = triplets, G.id = c("a,x", "b,y")), "further column")
   expect_file_error(ids(G = triplets, G_XrefID = c("1 a", "b")), "line 2: expected a number")
   expect_file_error(ids(G.rel = c("1", "0 1"), G.rel.id = c("f a", "f b c")), "line 2: found 3")
 })
