@@ -13,14 +13,15 @@ bool is_small(const Sizes& sizes, Target target) {
   return sizes.states <= (target == Target::cpu && sizes.factors > 0 ? 8 : 24);
 }
 
-// What warpbio/ode/array.h makes of the loops over states.
+// What warpbio/ode/array.h makes of the loops over states. At 92 states, batches of 24 ran 8%
+// faster than those of 12, and took 30% longer to compile.
 std::string loop_definitions(bool small, Target target) {
-  const char* device = small ? "unroll" : "unroll 8";
+  const char* device = small ? "unroll" : "unroll 4";
   const char* host = small ? "GCC unroll 32" : "GCC unroll 1";
   const std::string unroll =
       concat("#define WARPBIO_UNROLL _Pragma(\"", target == Target::cuda ? device : host, "\")\n");
   if (target == Target::cpu) return unroll;
-  return concat(unroll, "#define WARPBIO_BATCH ", small ? 256 : 24, "\n");
+  return concat(unroll, "#define WARPBIO_BATCH ", small ? 256 : 12, "\n");
 }
 
 // A GPU thread hides the latency of memory only by having many loads under way.

@@ -59,12 +59,21 @@ struct LaneTraits<FloatLanes> {
   using RoughBits = Mask;
 };
 
-// Built-ins, because including <immintrin.h> would add half a second to every model's build.
-WARPBIO_INLINE bool any(MaskOf<FloatLanes> mask) {
+// A bit for each four bytes of a mask. Built-ins, because including <immintrin.h> would add half a
+// second to every model's build.
 #if WARPBIO_VECTOR_BYTES == 64
-  return __builtin_ia32_cvtd2mask512(mask) != 0;
+WARPBIO_INLINE unsigned true_words(MaskOf<FloatLanes> mask) {
+  return __builtin_ia32_cvtd2mask512(mask);
+}
 #elif WARPBIO_VECTOR_BYTES == 32
-  return __builtin_ia32_movmskps256(reinterpret_cast<FloatLanes>(mask)) != 0;
+WARPBIO_INLINE unsigned true_words(MaskOf<FloatLanes> mask) {
+  return __builtin_ia32_movmskps256(reinterpret_cast<FloatLanes>(mask));
+}
+#endif
+
+WARPBIO_INLINE bool any(MaskOf<FloatLanes> mask) {
+#if WARPBIO_VECTOR_BYTES >= 32
+  return true_words(mask) != 0;
 #else
   const auto halves = reinterpret_cast<MaskOf<DoubleLanes>>(mask);
   return (halves[0] | halves[1]) != 0;
@@ -119,6 +128,12 @@ WARPBIO_INLINE int count_together(MaskOf<Real> mask) {
 #ifdef __CUDA_ARCH__
   return __syncthreads_count(mask);
 #else
+#if WARPBIO_VECTOR_BYTES >= 32
+  if constexpr (kLanes < Real >> 1) {
+    const unsigned words = true_words(reinterpret_cast<MaskOf<FloatLanes>>(mask));
+    return __builtin_popcount(words) / (kSingle<Real> ? 1 : 2);
+  }
+#endif
   int count = 0;
   for (int i = 0; i < kLanes<Real>; ++i) count += lane(mask, i) & 1;
   return count;

@@ -15,14 +15,17 @@ class Automatic : public MethodBase<System> {
   using MethodBase<System>::MethodBase;
 
   // One method runs until no lane wants it, so that lanes which change over at different times
-  // still take their steps together. While new sets keep coming that would leave most lanes
-  // waiting, so then each method gets turns in proportion to the lanes that want it.
+  // still take their steps together. While new sets keep coming that could leave most lanes
+  // waiting for long, so then it also gives way once their wait outweighs the lanes that it serves.
   WARPBIO_INLINE Mask choose(Mask active, bool refilled) {
     if (refilled) {
       const int stiff = count_together<Real>(active && stiff_), all = count_together<Real>(active);
-      claims_ += stiff;
-      implicit_ = stiff > 0 && claims_ >= all;
-      if (implicit_) claims_ -= all;
+      const int served = implicit_ ? stiff : all - stiff;
+      waited_ += all - served;
+      if (served < all && waited_ > kWaitPerServedLane * served) {
+        implicit_ = !implicit_;
+        waited_ = 0;
+      }
     } else {
       implicit_ = implicit_ ? any(active && stiff_) : !any(active && !stiff_);
     }
@@ -67,6 +70,7 @@ class Automatic : public MethodBase<System> {
 
  private:
   static constexpr Scalar kStepsWorthChanging = 20;
+  static constexpr int kWaitPerServedLane = 256;
 
   // The last two stages share a time, so their differences estimate the spectral radius (Hairer and
   // Wanner, Solving ODEs II, IV.2). Tsit5 is stable up to h * radius = 3.5. At tight tolerances a
@@ -89,7 +93,7 @@ class Automatic : public MethodBase<System> {
   }
 
   bool implicit_ = false;
-  int claims_ = 0;  // of the stiff lanes to a turn
+  int waited_ = 0;  // steps that lanes have sat out since the method last changed
   Mask stiff_{};
   Real evidence_{};
   Real radius_squared_{};
