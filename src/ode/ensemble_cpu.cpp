@@ -13,7 +13,8 @@ namespace {
 // Small enough to even out sets of different difficulty, and a whole number of vectors. Lanes that
 // are refilled idle only as a batch ends, so they get longer ones.
 std::size_t batch_size(const Context& context, const Ensemble& ensemble, std::size_t lanes) {
-  const bool refilled = lanes > 1 && refills_lanes(ensemble.system.sizes);
+  const bool refilled =
+      lanes > 1 && refills_lanes(ensemble.system.sizes, ensemble.method, Target::cpu);
   const std::size_t batches = refilled ? 16 * context.threads - 15 : 64 * context.threads;
   return round_up(std::clamp<std::size_t>(ensemble.sets.count / batches, 1, 256), lanes);
 }

@@ -148,7 +148,9 @@ class DeviceRun {
                 "starting the sweep");
     // Single warps spread a small batch over every multiprocessor.
     const std::size_t processors = cuda::status().devices[context_.device].multiprocessors;
-    const int threads = count < 4 * processors * kThreadsPerBlock ? 32 : kThreadsPerBlock;
+    const int threads = count < 4 * processors * kThreadsPerBlock
+                            ? 32
+                            : threads_per_block(ensemble_.system.sizes, ensemble_.method);
     kernel_.launch(divide_up(count, threads), threads, streams_[batch % kStreams], &job_);
   }
 

@@ -103,14 +103,19 @@ std::string system_source(const System& system, Target target, bool single) {
   return text + lu_routines(system.lu, !small, target) + "};\n\n}  // namespace warpbio::ode\n";
 }
 
-bool refills_lanes(const Sizes& sizes) {
-  return sizes.exponents + sizes.events + sizes.switches == 0;
+// A block's fixed steps end together, and are too cheap to ask after each whether a lane is free.
+bool refills_lanes(const Sizes& sizes, Method method, Target target) {
+  return sizes.exponents + sizes.events + sizes.switches == 0 &&
+         (target == Target::cpu || !is_fixed_step(method));
+}
+
+// A refilled block shares its instruction fetches, so it is as large as all registers allow.
+int threads_per_block(const Sizes& sizes, Method method) {
+  return refills_lanes(sizes, method, Target::cuda) ? 256 : kThreadsPerBlock;
 }
 
 std::string kernel_source(const System& system, Method method, Target target, bool single) {
-  // A warp's fixed steps end together, and are too cheap to ask after each whether a lane is free.
-  const bool streams =
-      refills_lanes(system.sizes) && (target == Target::cpu || !is_fixed_step(method));
+  const bool streams = refills_lanes(system.sizes, method, target);
   const char* kernel = system.sizes.exponents > 0 ? "lyapunov" : streams ? "stream" : "sweep";
   const std::string call = concat(kernel, "<", method_template(method), ">(Generated{}, job",
                                   streams ? "" : ", set", ");\n");
@@ -120,9 +125,10 @@ std::string kernel_source(const System& system, Method method, Target target, bo
     const char* own_set =
         "  const warpbio::i64 set = blockIdx.x * warpbio::i64{blockDim.x} + threadIdx.x;\n"
         "  if (set < job.sets)\n  ";
-    return concat(text, "extern \"C\" __global__ void __launch_bounds__(", kThreadsPerBlock, ") ",
-                  model::kKernelName, "(const __grid_constant__ Job job) {\n",
-                  streams ? "" : own_set, "  ", call, "}\n");
+    return concat(text, "extern \"C\" __global__ void __launch_bounds__(",
+                  threads_per_block(system.sizes, method), ") ", model::kKernelName,
+                  "(const __grid_constant__ Job job) {\n", streams ? "" : own_set, "  ", call,
+                  "}\n");
   }
   const char* loop =
       "  for (warpbio::i64 set = 0; set < job.sets; set += warpbio::kLanes<Generated::Real>)\n  ";

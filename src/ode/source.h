@@ -16,7 +16,10 @@ std::string kernel_source(const System& system, Method method, Target target, bo
 
 inline constexpr int kThreadsPerBlock = 128;
 
-// Whether a kernel can give a lane its next set as soon as it is done with one.
-bool refills_lanes(const Sizes& sizes);
+// The most that the kernel of kernel_source() may be launched with.
+int threads_per_block(const Sizes& sizes, Method method);
+
+// Whether the kernel gives a lane or a thread its next set as soon as it is done with one.
+bool refills_lanes(const Sizes& sizes, Method method, Target target);
 
 }  // namespace warpbio::ode
