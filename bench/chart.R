@@ -15,8 +15,8 @@ colours <- c(CPU = "#4477aa", GPU = "#ee7733")
 text <- function(x, y, words, anchor = "start") {
   sprintf('<text x="%.0f" y="%.0f" text-anchor="%s">%s</text>', x, y + 4, anchor, words)
 }
-box <- function(x, y, width, height, fill) {
-  sprintf('<rect x="%.0f" y="%.0f" width="%.0f" height="%.0f" fill="%s"/>', x, y, width, height, fill)
+box <- function(x, y, wide, high, fill) {
+  sprintf('<rect x="%.0f" y="%.0f" width="%.0f" height="%.0f" fill="%s"/>', x, y, wide, high, fill)
 }
 ticks <- left + decade * 0:decades
 writeLines(con = "docs/speed.svg", c(
