@@ -2,6 +2,11 @@ skip_unless_available <- function(backend) {
   if (backend %in% c("cuda", "hybrid")) testthat::skip_if_not(backend_info()$cuda, "no usable GPU")
 }
 
+# Whether tools/sanitize or tools/sanitize-gpu runs the tests, with one of these tools.
+under_sanitizer <- function(tools = c("address", "memcheck", "racecheck")) {
+  Sys.getenv("WARPBIO_SANITIZER") %in% tools
+}
+
 # The SIMD levels that this processor can run, for use as options(warpbio.simd = level).
 available_simd <- function() {
   levels <- warpbio:::simd_levels

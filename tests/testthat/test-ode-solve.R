@@ -133,7 +133,7 @@ test_that("bad arguments are named", {
 for (engine in names(ode_engines)) {
   test_that(paste("250 equations are solved:", engine), {
     skip_on_cran()
-    slow <- engine == "reference" || nzchar(Sys.getenv("WARPBIO_SANITIZER"))
+    slow <- engine == "reference" || under_sanitizer()
     model <- network_model(if (slow) 60 else 250)
     times <- c(0, 0.1, 1)
     explicit <- ode_solve(model, times, method = "tsit5", rtol = 1e-10, backend = "cpu")

@@ -80,7 +80,10 @@ test_that("every SIMD level gives the same answer", {
 
 test_that("sets larger than one batch stay in order: cuda", {
   skip_unless_available("cuda")
-  sets <- parameter_grid(k = c(0.5, 2), n = 2^21 + 3)
+  # racecheck records every barrier, so there the batches are made small.
+  small <- under_sanitizer("racecheck")
+  withr::local_options(warpbio.gpu_memory = if (small) 2e5)
+  sets <- parameter_grid(k = c(0.5, 2), n = if (small) 20003 else 2^21 + 3)
   result <- ode_sweep(smooth_model(), sets, 1, summary = "final", backend = "cuda")
   expect_close(result$values[1, "x", ], 1 / (1 + as.data.frame(sets)$k), 1e-6)
   expect_identical(warpbio:::cpp_cuda_usage()$live, 0)
@@ -172,7 +175,8 @@ for (engine in c("compiled", "cuda")) {
     }
     alone <- sweep(rate_grid)
     # More sets than any card holds threads.
-    picked <- rep_len(seq_len(nrow(rate_grid)), if (engine == "cuda") 500003 else 105)
+    many <- engine == "cuda" && !under_sanitizer("racecheck")
+    picked <- rep_len(seq_len(nrow(rate_grid)), if (many) 500003 else 105)
     sets <- list2DF(lapply(as.data.frame(rate_grid), `[`, picked))
     spoilt <- seq(2, nrow(sets), by = 4)
     sets$k1[spoilt] <- rep_len(c(NA, Inf), length(spoilt))

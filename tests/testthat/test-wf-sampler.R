@@ -27,6 +27,8 @@ sampler_cases <- function() {
 
 expect_binomial_sampler <- function(backend) {
   cases <- sampler_cases()
+  # Each case takes 33 launches, and a sanitizer makes every launch slow.
+  if (backend == "cuda" && under_sanitizer()) cases <- cases[seq(1, nrow(cases), by = 7), ]
   errors <- mapply(function(size, mean) {
     p <- sampler_probabilities(size, mean, backend)
     gap <- p$sampler - p$exact
