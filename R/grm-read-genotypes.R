@@ -13,8 +13,8 @@
 #' | `"csv"` | an ID, then counts or dosages; any separator; a header is optional | as given |
 #'
 #' Text files may be gzipped, and may come from a spreadsheet with decimal commas, a byte-order
-#' mark, blank rows or a title. A truncated file, a stray code or a repeated ID is an error that
-#' names the place.
+#' mark, quotes, blank rows or a title. A truncated file, a stray code, a repeated ID, a position
+#' that is not a whole number or a last row of totals is an error that names the place.
 #'
 #' @param path The file. For PLINK files, any of the set or their common prefix.
 #' @param format See the table. By default it is told from the name and the content.

@@ -17,11 +17,12 @@
 #' hyperbolic functions and their inverses, `gamma`, `lgamma`, `digamma`, `trigamma`, `beta`,
 #' `lbeta`, `factorial`, `lfactorial`, `choose`, `lchoose`, `plogis`, `qlogis`, `pnorm`, `dnorm`,
 #' `erf` and `erfc`. The solvers find the instant at which a comparison or a rounding changes, and
-#' start afresh from it.
+#' start afresh from it. Code may be nested 200 levels deep, and a sum may have 10,000 terms.
 #'
 #' @section Events:
 #' * `at(times, action, every, until)` acts at one time or at each of `c(...)`; with `every`, from
 #'   `times` on at that interval, up to and including `until`. Times may depend on parameters.
+#'   `seq()` and `:` may list up to 10,000 of them, from numbers and plain arithmetic.
 #' * `when(condition, action, delay, priority, at_start = FALSE)` acts whenever the condition turns
 #'   from false to true or, with `at_start = TRUE`, is true at the start. It acts `delay` later if
 #'   that is given. Of simultaneous events the highest `priority` goes first; those without one go

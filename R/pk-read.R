@@ -22,6 +22,7 @@
 #' * `CENS`: 1 if the value is below `DV`, and -1 if above. `LIMIT` is the interval's other end.
 #'
 #' A null is 0 in the dosing columns. A null covariate, or a null `DV` that counts, is an error.
+#' So is a last row of totals.
 #'
 #' @param path The file.
 #' @return A data frame, with the columns above in capitals. `ID` is text unless all are plain

@@ -79,7 +79,7 @@ reader_jobs <- list(
   records_csv = reader_job(1e5, ".csv", read_records, function(n) {
     csv_lines(list(id = seq_len(n), farm = letters[seq_len(n) %% 26 + 1], y = sin(seq_len(n))))
   }),
-  pk_csv = reader_job(1e4, ".csv", read_pk_data, function(n) csv_lines(repeated_study(n))),
+  pk_csv = reader_job(2e3, ".csv", read_pk_data, function(n) csv_lines(repeated_study(n))),
   fs = reader_job(5e5, ".fs", read_sfs, function(cells) {
     c(paste(1000, cells / 1000, "unfolded"), paste(seq_len(cells) %% 1009, collapse = " "))
   }),
@@ -99,7 +99,7 @@ run_cases(list(
   limits = function() {
     for (limit in names(past_limits)) {
       refused <- function() tryCatch(past_limits[[limit]][[2]](), warpbio_error = identity)
-      report(paste("Refused:", limit), time_median(refused, 1, 0))
+      report(paste("Refused:", limit), measure(refused, "cpu")[["seconds"]])
     }
   }
 ))

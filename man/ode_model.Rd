@@ -39,7 +39,7 @@ Expressions may use \code{pi}, arithmetic with \code{^}, \code{\%\%} and \code{\
 hyperbolic functions and their inverses, \code{gamma}, \code{lgamma}, \code{digamma}, \code{trigamma}, \code{beta},
 \code{lbeta}, \code{factorial}, \code{lfactorial}, \code{choose}, \code{lchoose}, \code{plogis}, \code{qlogis}, \code{pnorm}, \code{dnorm},
 \code{erf} and \code{erfc}. The solvers find the instant at which a comparison or a rounding changes, and
-start afresh from it.
+start afresh from it. Code may be nested 200 levels deep, and a sum may have 10,000 terms.
 }
 
 \section{Events}{
@@ -47,6 +47,7 @@ start afresh from it.
 \itemize{
 \item \code{at(times, action, every, until)} acts at one time or at each of \code{c(...)}; with \code{every}, from
 \code{times} on at that interval, up to and including \code{until}. Times may depend on parameters.
+\code{seq()} and \code{:} may list up to 10,000 of them, from numbers and plain arithmetic.
 \item \code{when(condition, action, delay, priority, at_start = FALSE)} acts whenever the condition turns
 from false to true or, with \code{at_start = TRUE}, is true at the start. It acts \code{delay} later if
 that is given. Of simultaneous events the highest \code{priority} goes first; those without one go

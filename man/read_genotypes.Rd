@@ -52,8 +52,8 @@ counts, every animal counts as a founder, and IDs stay text.
 
 
 Text files may be gzipped, and may come from a spreadsheet with decimal commas, a byte-order
-mark, blank rows or a title. A truncated file, a stray code or a repeated ID is an error that
-names the place.
+mark, quotes, blank rows or a title. A truncated file, a stray code, a repeated ID, a position
+that is not a whole number or a last row of totals is an error that names the place.
 }
 \examples{
 herd <- read_genotypes(system.file("extdata", "herd.bed", package = "warpbio"))

@@ -39,6 +39,7 @@ endpoint by number or name.
 }
 
 A null is 0 in the dosing columns. A null covariate, or a null \code{DV} that counts, is an error.
+So is a last row of totals.
 }
 
 \examples{

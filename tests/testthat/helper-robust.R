@@ -135,7 +135,7 @@ call_in_new_process <- function(f, ..., output = TRUE) {
   environment(f) <- globalenv()
   folder <- if (file.exists("helper-robust.R")) "." else "../tests/testthat"
   helpers <- Sys.glob(file.path(folder, "helper-*.R"))
-  shared <- c(options("warpbio.compiler"), warpbio.cache = warpbio:::jit_toolchain()$cache)
+  shared <- list(warpbio.cache = warpbio:::jit_toolchain()$cache)
   saveRDS(list(f = f, arguments = list(...), helpers = helpers, options = shared), exchange)
   withr::local_envvar(WARPBIO_TEST_CALL = exchange)
   printed <- run_in_new_process(timeout = 1200, output = output, {

@@ -21,11 +21,13 @@ expect_close <- function(actual, expected, tolerance, label = "relative error") 
   testthat::expect_lte(if (is.na(error)) Inf else error, tolerance, label = label)
 }
 
-# Runs R code in a new process that sees the same libraries, and returns the lines that it prints.
-# With `output = ""` they are shown as they come.
+# Runs R code in a new process with the same libraries and compiler, and returns the lines that it
+# prints. With `output = ""` they are shown as they come.
 run_in_new_process <- function(code, timeout = 120, output = TRUE) {
   script <- withr::local_tempfile(fileext = ".R")
-  writeLines(deparse(substitute(code), control = c("keepNA", "keepInteger", "digits17")), script)
+  compiler <- deparse(call("options", warpbio.compiler = getOption("warpbio.compiler")))
+  lines <- deparse(substitute(code), control = c("keepNA", "keepInteger", "digits17"))
+  writeLines(c(compiler, lines), script)
   withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "")
   system2(
     file.path(R.home("bin"), "Rscript"), c("--vanilla", shQuote(script)),
