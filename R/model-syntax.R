@@ -7,7 +7,8 @@ max_name_bytes <- 1000L
 
 check_syntax <- function(block) {
   lines <- block_statements(block)
-  for (i in seq_along(lines)) {
+  # All lines at once is much the quicker way, but does not tell which is at fault.
+  for (i in if (!is.null(syntax_problem(lines))) seq_along(lines)) {
     problem <- syntax_problem(lines[i])
     if (!is.null(problem)) stop_model(list(line = if (!is.name(lines[[i]])) lines[[i]]), problem)
   }
