@@ -139,6 +139,8 @@ std::vector<std::string> read_square_ids(const Context& context, const std::stri
   Row header;
   file.next_row(header);
   if (header.size() < 2) file.fail_here("expected a header of IDs, not ", excerpt(header[0]), ".");
+  const auto blank = std::find(header.begin() + 1, header.end(), "");
+  if (blank != header.end()) file.fail_here("column ", blank - header.begin() + 1, " has no ID.");
   return {header.begin() + 1, header.end()};
 }
 

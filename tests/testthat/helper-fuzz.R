@@ -43,7 +43,8 @@ check_genotype_file <- function(path) {
 
 check_matrix_file <- function(path) {
   G <- read_grm(path)
-  stopifnot(is.finite(G), isSymmetric(G, 1e-4), length(rownames(G)) > 0, valid_ids(rownames(G)))
+  symmetric <- abs(G - t(G)) <= 1e-8 * max(abs(diag(G))) # what every function takes for symmetric
+  stopifnot(is.finite(G), symmetric, length(rownames(G)) > 0, valid_ids(rownames(G)))
 }
 
 check_pedigree_file <- function(path) {

@@ -65,6 +65,7 @@ test_that("a lost column or a formatted number is refused", {
     expect_file_error(read_genotypes(saved(g.vcf = vcf)), "line 3: the position")
   }
   expect_file_error(read_genotypes(saved(g.csv = c("s1,s2", "0.5,1", "1.5,2"))), "in place of IDs")
+  expect_file_error(read_grm(saved(G.csv = c("id,a,", "a,1,0", ",0,1"))), "column 3 has no ID")
   for (y in c("(1.5)", "1.5-", "1,234.5", "1\u00a0234,5")) {
     expect_file_error(read_records(saved(r.csv = c("id;y", paste0(1:2, ";", y)))), "not a number")
   }
