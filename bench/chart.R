@@ -4,10 +4,10 @@ cells <- do.call(rbind, lapply(strsplit(gsub("`", "", rows), "|", fixed = TRUE),
 ratio <- as.numeric(gsub(",", "", cells[, 4]))
 on_gpu <- grepl("H[12]00", cells[, 2])
 
-left <- 400
+left <- 320
 decade <- 95
 decades <- ceiling(log10(max(ratio)))
-width <- left + decade * decades + 40
+width <- left + decade * decades + 50
 y <- 34 + 24 * seq_along(ratio)
 bottom <- max(y) + 14
 colours <- c(CPU = "#4477aa", GPU = "#ee7733")
@@ -29,7 +29,7 @@ writeLines(con = "docs/speed.svg", c(
   box(left + c(200, 260), 14, 12, 12, colours), text(left + c(216, 276), 20, names(colours)),
   box(ticks, 40, 1, bottom - 40, "#cccccc"),
   text(ticks, bottom + 10, formatC(10^(0:decades), format = "d", big.mark = ","), "middle"),
-  text(left - 8, y, paste0(sub(",.*", "", cells[, 1]), ", against ", cells[, 3]), "end"),
+  text(left - 8, y, paste0(sub(", .*", "", cells[, 1]), ", against ", cells[, 3]), "end"),
   box(left, y - 8, decade * log10(ratio), 16, colours[1 + on_gpu]),
   text(left + decade * log10(ratio) + 5, y, cells[, 4]),
   "</svg>"

@@ -19,13 +19,13 @@ for (id in setdiff(scenario_ids, "split_asymmetric_migration")) {
 }
 
 # Sites that segregate in the sample. In the two scenarios with large populations a million take
-# 1e10 and 1e11 draws, so the processor does that only if WARPBIO_LONG is set.
+# 1e10 and 1e11 draws, so the processor does that only if WARPBIO_LONG_TESTS is set.
 sites_wanted <- function(id, backend) {
   few <- switch(id, exponential_growth = 5e4, three_populations = 1e4, NA)
   if (backend == "reference") {
     return(if (is.na(few)) 1e4 else few / 30)
   }
-  if (is.na(few) || backend == "cuda" || nzchar(Sys.getenv("WARPBIO_LONG"))) 1.01e6 else few
+  if (is.na(few) || backend == "cuda" || nzchar(Sys.getenv("WARPBIO_LONG_TESTS"))) 1.01e6 else few
 }
 
 for (backend in wf_backends) {

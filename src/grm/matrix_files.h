@@ -1,4 +1,4 @@
-// Relationship matrices in the files of other programs. docs/grm.md describes the formats.
+// Relationship matrices in the files of other programs. docs/formats.md describes them.
 #pragma once
 
 #include <string>

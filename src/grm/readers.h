@@ -1,4 +1,4 @@
-// Readers of genotype files. docs/grm.md describes the formats.
+// Readers of genotype files. docs/formats.md describes the formats.
 #pragma once
 
 #include <map>
