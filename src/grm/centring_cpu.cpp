@@ -1,7 +1,6 @@
 #include "grm/centring_cpu.h"
 
 #include <array>
-#include <numeric>
 
 #include "core/memory.h"
 #include "core/parallel.h"
@@ -193,23 +192,28 @@ void add_side(const Context& context, const SnpBlock& block, const Genotypes& sc
 
 }  // namespace
 
+// The rounding errors of one long sum would be much the same for every animal, and so would add up
+// in the sum of G, which a small ridge magnifies. Short runs and a wider total avoid that.
 std::vector<double> centring_sums(const Context& context, const Plan& plan,
                                   const Genotypes& genotypes) {
-  std::vector<double> sums(genotypes.animals);
+  constexpr std::size_t kRun = 64;
+  std::vector<long double> sums(genotypes.animals);
   const HostBuffer<Line> slabs(context.threads * kSlabSnps);
   for (std::size_t first = 0; first < plan.snps.size(); first += kSlabSnps) {
     const SnpBlock block(plan, first);
-    Picks all(block.size());
-    std::iota(all.begin(), all.end(), 0);
+    std::vector<Picks> runs(divide_up(block.size(), kRun));
+    for (std::size_t k = 0; k < block.size(); ++k) runs[k / kRun].push_back(k);
     parallel_ranges(context, sums.size(), kSlabAnimals, [&](auto begin, auto end, int worker) {
       Line* lines = &slabs[worker * kSlabSnps];
       fill_slab(block, genotypes, begin, lines);
       double part[kSlabAnimals];
-      sum_lines(context.simd, lines, all, part);
-      for (std::size_t animal = begin; animal < end; ++animal) sums[animal] += part[animal - begin];
+      for (const Picks& run : runs) {
+        sum_lines(context.simd, lines, run, part);
+        for (std::size_t i = begin; i < end; ++i) sums[i] += part[i - begin];
+      }
     });
   }
-  return sums;
+  return {sums.begin(), sums.end()};
 }
 
 void add_gap_sums(const Context& context, const Plan& plan, const Product& product, Matrix result) {

@@ -66,8 +66,7 @@ test_that("a small ridge is enough, and the input is left alone", {
   G <- grm(random_counts(300, 2000))
   before <- G + 0
   inverse <- grm_inverse(G, ridge = 1e-7)
-  # The rows of G sum to 0 but for rounding, which counts beside so small a ridge.
-  expect_equal(sum(inverse), 300 / (1e-7 + sum(G) / 300), tolerance = 1e-6)
+  expect_equal(sum(inverse), 300 / 1e-7, tolerance = 1e-6)
   expect_identical(G, before)
   expect_identical(grm_inverse(G, 0.1, "cpu", threads = 1), grm_inverse(G, 0.1, "cpu", threads = 2))
 })
