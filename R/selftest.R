@@ -59,7 +59,9 @@ run_check <- function(name, check, info) {
     }
     outcome <- try(silent = TRUE, {
       if (inherits(expected, "try-error")) stop(attr(expected, "condition"))
-      row$seconds <- system.time(actual <- check$run(backend), gcFirst = FALSE)[["elapsed"]]
+      start <- proc.time()
+      actual <- check$run(backend)
+      row$seconds <- (proc.time() - start)[["elapsed"]]
       row$error <- check$error(as.vector(actual), as.vector(expected))
     })
     if (inherits(outcome, "try-error")) row$note <- conditionMessage(attr(outcome, "condition"))
