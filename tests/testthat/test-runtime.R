@@ -54,3 +54,9 @@ test_that("a failed write leaves the earlier file whole and no litter", {
   expect_identical(readLines(path), "first")
   expect_identical(list.files(folder, all.files = TRUE, no.. = TRUE), "result.txt")
 })
+
+test_that("the citation credits the package and a paper for each family", {
+  first_authors <- vapply(utils::citation("warpbio")$author[-1], function(x) x[[1]]$family, "")
+  expect_identical(first_authors[-2], c("Meyer", "Lawrie", "Chittenden", "Ackermann"))
+  expect_length(first_authors, 5)
+})
