@@ -10,7 +10,7 @@ constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 unsigned blocks(std::size_t size, std::size_t per_block) { return divide_up(size, per_block); }
 
 // The codes of sixteen animals.
-__device__ unsigned load_word(const Chunk& chunk, std::size_t snp, std::size_t word) {
+__device__ inline unsigned load_word(const Chunk& chunk, std::size_t snp, std::size_t word) {
   return __ldg(static_cast<const unsigned*>(chunk.data) + snp * (chunk.animals / 16) + word);
 }
 
@@ -68,7 +68,7 @@ __global__ void add_dots_kernel(const std::int32_t* dots, double scale, Matrix s
 
 // Adds t = slope u + (constant + slope) c of sixteen animals. The top two bits of a double alone
 // spell 0, 2 and -2, so 2u and 2c come from the codes by a shift and a mask, with no conversion.
-__device__ void add_word(double (&sums)[16], unsigned codes, const SnpTerms& terms) {
+__device__ inline void add_word(double (&sums)[16], unsigned codes, const SnpTerms& terms) {
   const double2 t = __ldg(reinterpret_cast<const double2*>(&terms));
   const double per_u = t.y / 2, per_c = (t.x + t.y) / 2;
   const unsigned low = codes & kLowBits, high = codes >> 1 & kLowBits;

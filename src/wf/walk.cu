@@ -51,7 +51,7 @@ struct Counts<0> {
 };
 
 // The last sample at or before a cohort's birth, or the first of all.
-__device__ i32 sample_before(const Walk& walk, u32 cohort) {
+__device__ inline i32 sample_before(const Walk& walk, u32 cohort) {
   return last_at_most(walk.samples, walk.cohorts[cohort].born,
                       [&](u32 i) { return u64(walk.sample_at[i]); });
 }
