@@ -62,6 +62,9 @@ run_check <- function(name, check, info) {
       start <- proc.time()
       actual <- check$run(backend)
       row$seconds <- (proc.time() - start)[["elapsed"]]
+      if (length(actual) == 0 || length(actual) != length(expected)) {
+        stop("it gave ", counted(length(actual), "value"), " for ", big(length(expected)))
+      }
       row$error <- check$error(as.vector(actual), as.vector(expected))
     })
     if (inherits(outcome, "try-error")) row$note <- conditionMessage(attr(outcome, "condition"))

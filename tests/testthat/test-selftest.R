@@ -17,6 +17,10 @@ test_that("a wrong, missing or stopped result fails its check", {
   expect_identical(result(function(backend) 1:3)$result, c("pass", "skipped"))
   expect_identical(result(function(backend) 1 + 1e-8 * (backend == "cpu"))$result[1], "FAIL")
   expect_identical(result(function(backend) if (backend == "cpu") NA else 1)$result[1], "FAIL")
+  for (short in list(NULL, 1)) {
+    cut <- result(function(backend) if (backend == "cpu") short else c(1, 1))
+    expect_identical(cut$result[1], "FAIL")
+  }
   for (broken in c("cpu", "reference")) {
     stopped <- result(function(backend) if (backend == broken) stop("it broke") else 1)
     expect_identical(stopped$result[1], "FAIL")
