@@ -99,6 +99,55 @@ bool has_key(const Row& row, const std::vector<std::string>& keys) {
          });
 }
 
+enum class Look { number, word, phrase };
+
+Look look_of(const std::string& field) {
+  if (parse_number(field)) return Look::number;
+  return field.find_first_of(" :") == std::string::npos ? Look::word : Look::phrase;
+}
+
+// How many fields of a row look like none of those below them.
+std::size_t odd_fields(const std::vector<Row>& rows, std::size_t row) {
+  std::size_t odd = 0;
+  for (std::size_t column = 0; column < rows[row].size(); ++column) {
+    if (is_missing_mark(rows[row][column])) continue;
+    const Look look = look_of(rows[row][column]);
+    bool compared = false, alike = false;
+    for (std::size_t i = row + 1; i < rows.size() && !alike; ++i) {
+      if (column >= rows[i].size() || is_missing_mark(rows[i][column])) continue;
+      compared = true;
+      alike = look_of(rows[i][column]) == look;
+    }
+    odd += compared && !alike;
+  }
+  return odd;
+}
+
+// Where a table starts that has none of the expected names. Titles are short or mostly empty, but
+// so are a pedigree's founders: without a header, such rows are kept if they look like the rest.
+std::size_t first_after_titles(const std::vector<Row>& rows, std::size_t usual) {
+  std::size_t widest = 0;
+  for (const Row& row : rows) widest = std::max(widest, filled_fields(row));
+  const auto is_sparse = [&](const Row& row) {
+    if (row.size() == usual) return filled_fields(row) <= widest / 4 + (widest > 3);
+    return filled_fields(row) <= widest / 2 || row[0].rfind('#', 0) == 0;
+  };
+  std::size_t first = std::find_if_not(rows.begin(), rows.end(), is_sparse) - rows.begin();
+  if (first == rows.size()) return 0;
+  const bool is_header = 2 * odd_fields(rows, first) >= filled_fields(rows[first]);
+  const auto is_record = [&](std::size_t i) {
+    const std::string& lead = rows[i][first_filled(rows[i])];
+    const bool lone_word =
+        filled_fields(rows[i]) == 1 && lead.find_first_of("0123456789") == std::string::npos;
+    return rows[i].size() == usual && lead[0] != '#' && !lone_word && odd_fields(rows, i) == 0;
+  };
+  const std::size_t dense = first;
+  for (std::size_t i = dense; !is_header && i-- > 0;) {
+    if (is_record(i)) first = i;
+  }
+  return first;
+}
+
 }  // namespace
 
 DelimitedFile::DelimitedFile(const Context& context, const std::string& path,
@@ -147,16 +196,8 @@ void DelimitedFile::find_table(const std::vector<std::string>& keys) {
   if (rows.empty()) fail_in_file(path(), "it is empty.");
 
   const std::size_t usual = commonest_width(rows).first;
-  std::size_t widest = 0;
-  for (const Row& row : rows) widest = std::max(widest, filled_fields(row));
-  const auto is_title = [&](const Row& row) {
-    // A full-length row with a few empty fields may be data, as a founder is in a pedigree.
-    if (row.size() == usual) return filled_fields(row) <= widest / 4 + (widest > 3);
-    return filled_fields(row) <= widest / 2 || row[0].rfind('#', 0) == 0;
-  };
   auto first = std::find_if(rows.begin(), rows.end(), [&](auto& r) { return has_key(r, keys); });
-  if (first == rows.end()) first = std::find_if_not(rows.begin(), rows.end(), is_title);
-  if (first == rows.end()) first = rows.begin();
+  if (first == rows.end()) first = rows.begin() + first_after_titles(rows, usual);
   first_line_ = numbers[first - rows.begin()];
   while (ahead_.front().number < first_line_) ahead_.pop_front();
 
@@ -201,15 +242,18 @@ bool DelimitedFile::next_record(Row& row) {
 }
 
 bool DelimitedFile::next_row(Row& row) {
+  const auto fits = [&] {
+    return row.size() >= width_ && filled_end(row) <= width_ && first_filled(row) >= margin_;
+  };
   const auto is_comment = [&] {
     return row[0].rfind('#', 0) == 0 && line_number_ != first_line_ &&
-           (row.size() != width_ || filled_fields(row) == 1);
+           (!fits() || filled_fields(row) == 1);
   };
   do {
     if (!next_record(row)) return false;
   } while (filled_end(row) == 0 || is_comment());
   if (unnamed_first_column_ && line_number_ == first_line_) row.emplace(row.begin());
-  if (row.size() < width_ || filled_end(row) > width_ || first_filled(row) < margin_) {
+  if (!fits()) {
     fail_here("the row that starts with ", excerpt(row[first_filled(row)]), " has ", row.size(),
               row.size() == 1 ? " field" : " fields", ", but the table has ", width_ - margin_,
               " columns (line ", first_line_, ").");

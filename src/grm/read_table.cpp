@@ -10,6 +10,10 @@ namespace {
 
 using Row = DelimitedFile::Row;
 
+bool is_named_missing(std::string_view text, const ReadOptions& options) {
+  return std::find(options.missing.begin(), options.missing.end(), text) != options.missing.end();
+}
+
 // Reads counts, and works out whether they run from 0 or from -1.
 class CountParser {
  public:
@@ -19,10 +23,7 @@ class CountParser {
   // `snp` gives the SNP's name for a message.
   template <class Name>
   double parse(std::string_view text, std::size_t line, Name snp) {
-    if (std::find(options_.missing.begin(), options_.missing.end(), text) !=
-        options_.missing.end()) {
-      return NAN;
-    }
+    if (is_named_missing(text, options_)) return NAN;
     const std::optional<double> value = parse_number(text);
     if (!value && is_missing_mark(text)) return NAN;
     const auto place = [&] { return concat(excerpt(text), " for SNP ", snp()); };
@@ -56,10 +57,11 @@ class CountParser {
   std::string negative_, above_one_;  // the first of each
 };
 
-bool holds_genotypes(const Row& row, int ploidy) {
+bool holds_genotypes(const Row& row, const ReadOptions& options) {
   const auto is_count = [&](const std::string& field) {
+    if (is_named_missing(field, options)) return true;
     const std::optional<double> value = parse_number(field);
-    return value ? *value >= -1 && *value <= ploidy : is_missing_mark(field);
+    return value ? *value >= -1 && *value <= options.ploidy : is_missing_mark(field);
   };
   return 2 * std::count_if(row.begin() + 1, row.end(), is_count) >= static_cast<long>(row.size());
 }
@@ -111,7 +113,7 @@ Panel read_table(const Context& context, const std::string& path, const ReadOpti
   };
   put_id_first();
   bool more = true;
-  if (!holds_genotypes(row, options.ploidy)) {
+  if (!holds_genotypes(row, options)) {
     name_snps(file, row, raw, panel.snps);
     more = file.next_row(row);
   }

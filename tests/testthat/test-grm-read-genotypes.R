@@ -65,6 +65,8 @@ test_that("tables read the same as people save them", {
   expect_identical(unname(as.matrix(headless)), unname(tiny_counts()))
   nines <- changed_copy(tiny_path("tiny.csv"), function(x) gsub("NA", "9", x))
   expect_identical(as.matrix(read_genotypes(nines, na = 9)), tiny_counts())
+  uncalled <- withr::local_tempfile(lines = c("a,9,9,9,1", "b,0,1,2,1"), fileext = ".csv")
+  expect_identical(rownames(read_genotypes(uncalled, na = 9)), c("a", "b"))
 })
 
 test_that("dosages and polyploid calls are read", {

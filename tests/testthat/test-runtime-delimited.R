@@ -56,3 +56,19 @@ test_that("decimal commas are read, but not guessed", {
   expect_error(column("id;y\na;900\nb;1,250\n"), "line 3: \"1,250\" .* thousands separator")
   expect_error(column("id;y\na;1\nb;two\n"), "line 3: \"two\" in column \"y\" is not a number")
 })
+
+test_that("sparse records at the top are not taken for titles, nor an ID with # for a comment", {
+  ids <- function(...) read_pedigree(file_of(paste0(c(...), "\n", collapse = "")))$id
+  offspring <- c("C,A,B,M", "D,A,B,F")
+  expect_setequal(ids("A,,,M", "B,,,F", "Z,,,F", offspring), c("A", "B", "Z", "C", "D"))
+  expect_setequal(ids("Z7,,,", "Y,A,,", offspring), c("A", "B", "Z7", "Y", "C", "D"))
+  for (title in c("Pedigree,,,", "Herd 7,spring,,", "Saved:,2024,,", "# note,,,")) {
+    expect_setequal(ids(title, "Z,,,F", offspring), c("A", "B", "Z", "C", "D"))
+  }
+  expect_setequal(ids("id,sire,dam,", "A,,,", "#12,A,,", "# a note,,,"), c("A", "#12"))
+
+  animals <- function(...) rownames(read_genotypes(file_of(paste0(c(...), "\n", collapse = ""))))
+  calls <- c("b,0,1,2,1,1,0,2,2", "c,1,1,2,1,1,0,2,2")
+  expect_identical(animals("a,,,0,,,,,", calls), c("a", "b", "c"))
+  expect_identical(animals("Batch,2,,,,,,,", toString(c("id", LETTERS[1:8])), calls), c("b", "c"))
+})
