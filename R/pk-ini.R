@@ -89,6 +89,16 @@ positive_definite <- function(x) {
   all(is.finite(x)) && (length(x) == 0 || !is.null(tryCatch(chol(x), error = function(e) NULL)))
 }
 
+# summary() calls it after the fit, which is too late to learn that it is missing.
+check_back_transform <- function(text, line) {
+  if (!is.function(link_definitions[[text]]) && !is.function(baseenv()[[text]])) {
+    stop_line(
+      line, "`backTransform()` needs the name of a function of base R, or one of ",
+      enumerate(names(link_definitions)), ", not ", quoted(text), "."
+    )
+  }
+}
+
 ini_entries <- function(block, frame) {
   entries <- list()
   for (line in block_statements(block)) {
@@ -97,6 +107,7 @@ ini_entries <- function(block, frame) {
       entries <- c(entries, list((if (name == "~") ini_block else ini_theta)(line, frame)))
     } else if (name %in% c("label", "backTransform") && length(line) == 2 && length(entries) > 0) {
       text <- if (is.character(line[[2]])) line[[2]] else one_line(line[[2]])
+      if (name == "backTransform") check_back_transform(text, line)
       entries[[length(entries)]][[if (name == "label") "label" else "back"]] <- text
     } else {
       stop_line(line, "`", one_line(line), "` is not supported in `ini`.")

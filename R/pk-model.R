@@ -7,7 +7,8 @@ pk_model_format <- 1L
 #'
 #' @section The `ini` block:
 #' * `tcl <- 1` is a fixed effect (a theta). `c(0, 1)` adds a lower bound, `c(0, 1, 10)` both, and
-#'   `fix(0.75)` holds it. `label("...")` or a comment names it in summaries.
+#'   `fix(0.75)` holds it. `label("...")` or a comment names it in summaries, where
+#'   `backTransform("exp")` names the function that gives its natural scale.
 #' * `eta.cl ~ 0.1` is a random effect with its variance, and `eta.cl + eta.v ~ c(0.1, 0.01, 0.1)`
 #'   a block, as its lower triangle by rows. `fix()` holds a whole block.
 #'

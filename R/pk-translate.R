@@ -43,6 +43,10 @@ find_compartments <- function(block, layout) {
   declared <- unlist(lapply(block_statements(block), function(line) {
     if (call_name(line) == "cmt") sole_name(line) else find_states(line)
   }))
+  # Those after the last equation's name endpoints. One before it would hold a number.
+  declared <- setdiff(declared, layout$compartments)
+  idle <- setdiff(utils::head(declared, length(equations)), equations)
+  if (length(idle) > 0) abort("model", "`cmt(", idle[1], ")` has no equation.")
   c(character(), layout$compartments, intersect(declared, equations))
 }
 

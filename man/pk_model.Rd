@@ -28,7 +28,8 @@ called. Syntax that is not listed here is refused by name.
 
 \itemize{
 \item \code{tcl <- 1} is a fixed effect (a theta). \code{c(0, 1)} adds a lower bound, \code{c(0, 1, 10)} both, and
-\code{fix(0.75)} holds it. \code{label("...")} or a comment names it in summaries.
+\code{fix(0.75)} holds it. \code{label("...")} or a comment names it in summaries, where
+\code{backTransform("exp")} names the function that gives its natural scale.
 \item \code{eta.cl ~ 0.1} is a random effect with its variance, and \code{eta.cl + eta.v ~ c(0.1, 0.01, 0.1)}
 a block, as its lower triangle by rows. \code{fix()} holds a whole block.
 }

@@ -57,5 +57,7 @@ test_that("syntax that is lacking is refused by name", {
   refused("`k` is in `ini`", "y <- 1; y ~ add(a)", ini = "a <- 1; k <- 2")
   refused("no endpoint", "y <- a")
   refused("`f(z)` is not about a compartment", "d/dt(x) <- -x; f(z) <- 1; x ~ add(a)")
+  refused("`cmt(z)` has no equation", "cmt(z); d/dt(x) <- -x; x ~ add(a)")
+  refused("not \"nosuch\"", "y <- 1; y ~ add(a)", ini = "a <- 1; backTransform(nosuch)")
   refused("needs a volume", "cl <- 1; linCmt() ~ add(a)")
 })
