@@ -1,6 +1,8 @@
 # Joins events to a model, and lays them out as the records of warpbio/pk/job.h.
 
-pk_actions <- c("wait", "reset", "dose", "steady", "add_steady", "observe", "off", "on")
+pk_actions <- list(
+  wait = 1L, reset = 2L, dose = 3L, steady = 4L, add_steady = 5L, observe = 6L, off = 7L, on = 8L
+)
 
 # Further doses beyond this many would exhaust memory before they were solved.
 max_additional_doses <- 2e7
@@ -179,9 +181,10 @@ observed_ranges <- function(events, rows, scales, limit) {
 lay_out_records <- function(events, rows, added, ranges, interpolation) {
   n <- length(events$TIME)
   resets <- which(changes(events$subject) | events$EVID >= 3)
-  action <- rep(1L, n)
-  action[rows$dose] <- 3L + as.integer(events$SS[rows$dose])
-  action[rows$observed] <- 6L
+  action <- rep(pk_actions$wait, n)
+  doses <- c(pk_actions$dose, pk_actions$steady, pk_actions$add_steady)
+  action[rows$dose] <- doses[events$SS[rows$dose] + 1]
+  action[rows$observed] <- pk_actions$observe
   truncated <- rows$observed[ranges$truncated]
   parts <- list(resets, seq_len(n), truncated, rows$switched, added$source)
   step <- rep(seq_along(parts), lengths(parts))
@@ -193,8 +196,9 @@ lay_out_records <- function(events, rows, added, ranges, interpolation) {
     row = row, time = time, own = row,
     leading = if (interpolation == "nocb") place + extra else pmax(place - (step == 2), 1L),
     action = c(
-      rep(2L, length(resets)), action, rep(6L, length(truncated)),
-      7L + (rows$cmt[rows$switched] > 0), rep(3L, sum(extra))
+      rep(pk_actions$reset, length(resets)), action, rep(pk_actions$observe, length(truncated)),
+      c(pk_actions$off, pk_actions$on)[(rows$cmt[rows$switched] > 0) + 1],
+      rep(pk_actions$dose, sum(extra))
     ),
     target = as.integer(pmin(abs(rows$cmt), .Machine$integer.max))[row],
     weight = integer(length(row)), lower = numeric(length(row)), upper = numeric(length(row))

@@ -50,7 +50,7 @@ pk::Program read_program(const List& stored) {
   return pk::lower(std::move(model), parts);
 }
 
-// `stored` is from pk_records() in R, which counts from 1.
+// `stored` is from pk_study() in R, which counts from 1.
 void read_records(const List& stored, pk::Study& study) {
   const NumericVector time = stored["time"], amount = stored["amount"], rate = stored["rate"],
                       duration = stored["duration"], interval = stored["interval"],
