@@ -56,6 +56,18 @@ lengthen <- function(schedule, rows) {
   if (nrow(schedule) == rows) schedule else schedule[rep(1, rows), , drop = FALSE]
 }
 
+# Whether values are to be matched by name. Other names, such as those that `p["s"]` leaves, mean
+# nothing; but to name only some populations is a mistake.
+names_populations <- function(names, labels, arg) {
+  if (any(names %in% labels) && !setequal(names, labels)) {
+    abort(
+      "input", "`", arg, "` names some populations, but not ",
+      enumerate(quoted(setdiff(labels, names))), ". Name all of them, or none."
+    )
+  }
+  setequal(names, labels)
+}
+
 # A column for each population, matched by name if the names are the populations'.
 widen_schedule <- function(schedule, arg, labels) {
   if (!ncol(schedule) %in% c(1, length(labels))) {
@@ -64,7 +76,7 @@ widen_schedule <- function(schedule, arg, labels) {
       counted(length(labels), "population"), "."
     )
   }
-  if (setequal(colnames(schedule), labels)) schedule <- schedule[, labels, drop = FALSE]
+  if (names_populations(colnames(schedule), labels, arg)) schedule <- schedule[, labels, drop = FALSE]
   matrix(schedule, nrow(schedule), length(labels), dimnames = list(NULL, labels))
 }
 

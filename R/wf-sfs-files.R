@@ -143,9 +143,10 @@ write_sfs <- function(x, path, comment = NULL) {
     in_file_order(ifelse(is.na(as.vector(x)), "nan", sprintf("%.17g", as.vector(x)))),
     in_file_order(as.integer(is.na(x)))
   )
-  write_atomically(check_path(path), function(temporary) {
+  write <- function(temporary) {
     connection <- if (endsWith(path, ".gz")) gzfile(temporary, "wb") else file(temporary, "wb")
     on.exit(close(connection))
     writeLines(enc2utf8(lines), connection, useBytes = TRUE)
-  })
+  }
+  write_atomically(check_path(path), function(temporary) write_checked(write(temporary)))
 }

@@ -107,6 +107,10 @@ Ops.sfs <- function(e1, e2) {
   if (!identical(dim(first), dim(second)) || is_folded(first) != is_folded(second)) {
     abort("input", "The spectra must have the same sample sizes, and both be folded or neither.")
   }
+  labels <- lapply(list(first, second), attr, "populations")
+  if (setequal(labels[[1]], labels[[2]]) && !identical(labels[[1]], labels[[2]])) {
+    abort("input", "The spectra have their populations in different orders; see `sfs_marginal()`.")
+  }
   values <- do.call(.Generic, lapply(operands, as.vector)) # nolint: object_usage_linter.
   if (is.logical(values)) {
     return(array(values, dim(first)))

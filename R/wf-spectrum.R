@@ -99,7 +99,7 @@ check_sample_sizes <- function(n, model, t, replace) {
   if (any(n %% 1 != 0) || !length(n) %in% c(1, length(sizes)) || sum(n) == 0) {
     stop_input("n", paste("one positive whole number, or", length(sizes), "whole numbers"), n)
   }
-  if (setequal(names(n), model$populations)) n <- n[model$populations]
+  if (names_populations(names(n), model$populations, "n")) n <- n[model$populations]
   if (length(n) < length(sizes)) n <- n * (sizes > 0)
   excess <- which(n > sizes & (sizes == 0 | !replace))
   if (length(excess) > 0) {

@@ -62,6 +62,15 @@ test_that("labels are matched by name, and a scalar size serves all populations"
   expect_identical(ncol(wf_model(10, 0, 1, 3, migration = moving(3, 1, 0.1))$chromosomes), 3L)
 })
 
+test_that("to name only some populations is an error, and other names mean nothing", {
+  two <- function(...) wf_model(c(a = 10, b = 20), 1e-8, 1, 3, ...)
+  partial <- "names some populations, but not \"a\""
+  expect_error(two(s = c(b = 0.1)), partial, class = "warpbio_input_error")
+  expect_error(two(s = c(b = 0.1, A = 0)), partial, class = "warpbio_input_error")
+  expect_error(wf_expected_sfs(two(), c(b = 4)), partial, class = "warpbio_input_error")
+  expect_identical(two(s = c(s = 0.1))$homozygote[1, ], c(a = 0.1, b = 0.1))
+})
+
 test_that("functions are evaluated once, up front, vectorised or not", {
   calls <- 0
   model <- wf_model(function(t) 10 + 0 * (calls <<- calls + 1), 1e-8, 1e7, 20)

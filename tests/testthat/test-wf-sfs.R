@@ -53,6 +53,8 @@ test_that("folding, projecting and masking follow their definitions", {
   expect_identical(sum(sfs_mask(joint, joint > 3)), 5)
   expect_identical(cells(sfs_marginal(joint, 2)), c(NA, 15, NA))
   expect_identical(cells(sfs_mask(x, 1) + sfs_mask(x, 2)), c(NA, NA, NA, 4, NA))
+  labelled <- as_sfs(matrix(1:9, 3), populations = c("a", "b"))
+  expect_error(labelled - sfs_marginal(labelled, 2:1), "different orders")
   expect_error(sfs_project(x, 5), "at most 4", class = "warpbio_input_error")
   expect_error(sfs_mask(joint, cbind(3, 0)), "`cells`", class = "warpbio_input_error")
 })
