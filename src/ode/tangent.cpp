@@ -11,11 +11,29 @@ namespace warpbio::ode {
 using model::Assignment;
 using model::or_zero;
 
+namespace {
+
+// A state that an event assigns gains a term of its own, so that it is in no conservation law.
+Ids rates_with_jumps(Model& model) {
+  Ids rates;
+  for (const model::State& state : model.states) rates.push_back(state.rate);
+  for (const model::Event& event : model.events) {
+    for (const Assignment& assignment : event.assignments) {
+      const model::Node target = model.graph[assignment.target];
+      if (!target.is_input(Source::state)) continue;
+      const Id jump = model.graph.input(Source::argument, target.index);
+      rates[target.index] = model.graph.add(rates[target.index], jump);
+    }
+  }
+  return rates;
+}
+
+}  // namespace
+
 Tangents::Tangents(Model& model, int count) : model_(model), graph_(model.graph), count_(count) {
   if (count == 0) return;
   check_events();
-  Ids rates;
-  for (const model::State& state : model.states) rates.push_back(state.rate);
+  const Ids rates = rates_with_jumps(model);
   std::map<int, std::map<int, double>> dependent;
   if (model.reduce_conserved) dependent = dependent_states(graph_, rates);
   for (int i = 0; i < static_cast<int>(rates.size()); ++i) {

@@ -65,6 +65,18 @@ for (backend in c("cpu", "cuda")) {
     found <- ode_lyapunov(isomers(), NULL, 100, 10, backend = backend)
     expect_equal(found$lambda1, -3, tolerance = 1e-4)
   })
+
+  test_that(paste("a total that an event changes has an exponent:", backend), {
+    skip_unless_available(backend)
+    # At each whole time A is halved. In between, (A, B) relaxes to (1, 2) / 3 of the total.
+    model <- isomers(
+      1, sb_parameter("due", 1), sb_event("time >= due", A = "A / 2", due = "due + 1")
+    )
+    settled <- matrix(c(1, 2, 1, 2) / 3, 2)
+    period <- diag(c(0.5, 1)) %*% (settled + exp(-3) * (diag(2) - settled))
+    found <- ode_lyapunov(model, NULL, 40, 10.5, exponents = 2, backend = backend)
+    expect_close(c(found$lambda1, found$lambda2), log(eigen(period)$values), 1e-4)
+  })
 }
 
 test_that("an event that is true at the start fires in Level 3 if it says so, never in Level 2", {
