@@ -6,7 +6,7 @@ parameter_grid_format <- 1L
 #' axes are stored; the sets are made a batch at a time as they are solved.
 #'
 #' @param ... One named argument for each parameter or start value. Without `n`, its values; with
-#'   `n`, its range `c(from, to)`.
+#'   `n`, its range `c(from, to)`. Or one list of them, as names such as `n` and `type` need.
 #' @param n The number of points on each axis, either one number or one for each axis; for
 #'   `"sobol"`, the number of sets.
 #' @param type `"linear"` or `"log"` for even or geometric spacing on a full grid, in which the

@@ -8,7 +8,7 @@ parameter_grid(..., n = NULL, type = "linear", log = FALSE)
 }
 \arguments{
 \item{...}{One named argument for each parameter or start value. Without \code{n}, its values; with
-\code{n}, its range \code{c(from, to)}.}
+\code{n}, its range \code{c(from, to)}. Or one list of them, as names such as \code{n} and \code{type} need.}
 
 \item{n}{The number of points on each axis, either one number or one for each axis; for
 \code{"sobol"}, the number of sets.}
