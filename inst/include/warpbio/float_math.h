@@ -42,21 +42,14 @@ WARPBIO_APPROXIMATE(exp2, "ex2")
 
 #else
 
-template <class To, class From>
-WARPBIO_INLINE To same_bits(From from) {
-  To to;
-  __builtin_memcpy(&to, &from, sizeof to);
-  return to;
-}
-
-WARPBIO_INLINE u32 bits_of(float x) { return same_bits<u32>(x); }
-WARPBIO_INLINE u64 bits_of(double x) { return same_bits<u64>(x); }
+WARPBIO_INLINE u32 bits_of(float x) { return bit_cast<u32>(x); }
+WARPBIO_INLINE u64 bits_of(double x) { return bit_cast<u64>(x); }
 
 // GCC turns `?:` on floating-point results into a branch, lest they trap.
 template <class T>
 WARPBIO_INLINE T select(bool condition, T yes, T no) {
   const auto mask = -static_cast<decltype(bits_of(yes))>(condition);
-  return same_bits<T>((bits_of(yes) & mask) | (bits_of(no) & ~mask));
+  return bit_cast<T>((bits_of(yes) & mask) | (bits_of(no) & ~mask));
 }
 
 WARPBIO_INLINE float reciprocal(float x) { return 1 / x; }
@@ -64,7 +57,7 @@ WARPBIO_INLINE float reciprocal(float x) { return 1 / x; }
 // Three Newton steps from a guess that halves and negates the exponent.
 WARPBIO_INLINE float inverse_sqrt(float x) {
   const float half = 0.5f * x;
-  float y = same_bits<float>(0x5F376000u - (bits_of(x) >> 1));
+  float y = bit_cast<float>(0x5F376000u - (bits_of(x) >> 1));
   y *= 1.5f - half * y * y;
   y *= 1.5f - half * y * y;
   return y + y * (0.5f - half * y * y);
@@ -73,7 +66,7 @@ WARPBIO_INLINE float inverse_sqrt(float x) {
 // The series of atanh, on a mantissa between sqrt(1/2) and sqrt(2).
 WARPBIO_INLINE float log2(float x) {
   const i32 exponent = i32(bits_of(x) - 0x3F3504F3u) >> 23;
-  const float mantissa = same_bits<float>(bits_of(x) - (u32(exponent) << 23));
+  const float mantissa = bit_cast<float>(bits_of(x) - (u32(exponent) << 23));
   const float z = (mantissa - 1) / (mantissa + 1);
   return exponent + 2.88539008f * z * polynomial(z * z, 1.f, 1.f / 3, 1.f / 5, 1.f / 7, 1.f / 9);
 }
@@ -84,7 +77,7 @@ WARPBIO_INLINE float exp2(float x) {
   const float r = 0.693147181f * (x - (shifted - 0x1.8p23f));
   const float power =
       polynomial(r, 1.f, 1.f, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720, 1.f / 5040);
-  return same_bits<float>(bits_of(power) + (bits_of(shifted) << 23));
+  return bit_cast<float>(bits_of(power) + (bits_of(shifted) << 23));
 }
 
 #endif

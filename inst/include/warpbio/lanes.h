@@ -152,18 +152,6 @@ WARPBIO_INLINE To convert(From x) {
 }
 #endif
 
-template <class To, class From>
-WARPBIO_INLINE To bit_cast(From x) {
-  static_assert(sizeof(To) == sizeof(From));
-  To result;
-#ifdef __CUDACC__
-  memcpy(&result, &x, sizeof(To));
-#else
-  __builtin_memcpy(&result, &x, sizeof(To));
-#endif
-  return result;
-}
-
 template <class Real>
 WARPBIO_INLINE Real infinity() {
   return splat<Real>(bit_cast<float>(0x7f800000));

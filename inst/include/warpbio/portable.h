@@ -21,4 +21,16 @@ using i32 = int;
 using u64 = unsigned long long;
 using i64 = long long;
 
+template <class To, class From>
+WARPBIO_INLINE To bit_cast(From x) {
+  static_assert(sizeof(To) == sizeof(From));
+  To result;
+#ifdef __CUDACC__
+  memcpy(&result, &x, sizeof(To));
+#else
+  __builtin_memcpy(&result, &x, sizeof(To));
+#endif
+  return result;
+}
+
 }  // namespace warpbio

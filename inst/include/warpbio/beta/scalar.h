@@ -18,25 +18,8 @@ namespace warpbio::beta_math {
 template <class V>
 using Mask = decltype(V() < V());
 
-WARPBIO_INLINE u64 to_bits(double x) {
-#ifdef __CUDA_ARCH__
-  return static_cast<u64>(__double_as_longlong(x));
-#else
-  u64 bits;
-  __builtin_memcpy(&bits, &x, sizeof bits);
-  return bits;
-#endif
-}
-
-WARPBIO_INLINE double from_bits(u64 bits) {
-#ifdef __CUDA_ARCH__
-  return __longlong_as_double(static_cast<i64>(bits));
-#else
-  double x;
-  __builtin_memcpy(&x, &bits, sizeof x);
-  return x;
-#endif
-}
+WARPBIO_INLINE u64 to_bits(double x) { return bit_cast<u64>(x); }
+WARPBIO_INLINE double from_bits(u64 bits) { return bit_cast<double>(bits); }
 
 WARPBIO_INLINE double infinity() { return from_bits(0x7ff0000000000000); }
 WARPBIO_INLINE double not_a_number() { return from_bits(0x7ff8000000000000); }
