@@ -1,19 +1,6 @@
 # What every benchmark shares. Run them from the repository root: Rscript bench/<family>.R [case]...
 library(warpbio)
-
-# The median wall time of `repeats` calls in seconds, after `warm_up` untimed ones.
-time_median <- function(work, repeats = 3, warm_up = 1) {
-  for (i in seq_len(warm_up)) work()
-  median(vapply(seq_len(repeats), function(i) {
-    gc()
-    start <- Sys.time()
-    work()
-    as.numeric(Sys.time() - start, units = "secs")
-  }, numeric(1)))
-}
-
-# The wall time of one call, with whatever a first call costs.
-seconds_of <- function(work) time_median(work, repeats = 1, warm_up = 0)
+source("bench/helper-time.R")
 
 # One line of results: our time and, if there is one, the peer's time in the same run.
 report <- function(work, seconds, peer = NULL, peer_seconds = NULL) {

@@ -24,8 +24,3 @@ solver_sets <- function() {
   spread <- 0.3 * qnorm(outer(1:20000, sqrt(c(2, 3, 5, 7))) %% 1)
   setNames(as.data.frame(t(t(spread) + log(c(1, 50, 20, 4)))), c("tka", "tv", "tvm", "tkm"))
 }
-
-# The processor time of this process alone, which leaves a compiler out.
-cpu_seconds <- function(work, repeats = 1) {
-  median(replicate(repeats, sum(system.time(work())[c("user.self", "sys.self")])))
-}

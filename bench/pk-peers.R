@@ -2,6 +2,7 @@
 # conda-forge's r-nlmixr2est.
 suppressMessages(library(nlmixr2est))
 source("bench/helper-pk.R")
+source("bench/helper-time.R")
 rxode2::setRxThreads(1)
 cat("rxode2", format(packageVersion("rxode2")), "nlmixr2est", format(packageVersion("nlmixr2est")))
 

@@ -11,19 +11,18 @@ exponents <- function(sets, ...) {
 }
 simulation <- function(...) wf_simulate(wf_model(1e4, 1e-8, 1e8, 2000), seed = 1, ...)
 
-processor_seconds <- function(code) sum(system.time(code)[c("user.self", "sys.self")])
-
 run_cases(list(
   file = function() {
     panel <- simulate_panel(40000, 2000)
     gc()
     peak_memory(reset = TRUE)
-    seconds <- processor_seconds(paths <- grm(panel, file = tempfile(), backend = "cpu"))
+    stem <- tempfile()
+    seconds <- cpu_seconds(function() grm(panel, file = stem, backend = "cpu"))
     cat(sprintf(
       "G of 40,000 x 2,000 to a file: %.3g s of processor time, at most %.2g GB; G has %.3g GB\n",
       seconds, peak_memory() / 1e9, 8 * nrow(panel)^2 / 1e9
     ))
-    unlink(paths)
+    unlink(paste0(stem, ".*"))
   },
   checkpoint = function() {
     exponents(8, backend = "cpu") # compiles
@@ -31,7 +30,7 @@ run_cases(list(
     for (name in names(calls)) {
       folder <- tempfile()
       seconds <- vapply(list(NULL, folder, folder), function(checkpoint) {
-        processor_seconds(calls[[name]](backend = "cpu", threads = 1, checkpoint = checkpoint))
+        cpu_seconds(function() calls[[name]](backend = "cpu", threads = 1, checkpoint = checkpoint))
       }, 0)
       cat(sprintf(
         "%s, processor time: %.3g s plain, %.3g s in %d kept shards, %.2g s from them\n",
