@@ -42,6 +42,11 @@ struct Layout {
 void upload(const Context& context, void* device, const void* host, const Layout& layout);
 void download(const Context& context, void* host, const void* device, const Layout& layout);
 
+// Waits for an event, and spends the wait on the page faults of a fresh result, which would
+// otherwise slow its download. Returns how many of the values it has passed, and may have changed.
+std::size_t await_touching(const Context& context, const Event& event, double* host,
+                           std::size_t count);
+
 template <class T>
 void upload(const Context& context, T* device, const T* host, std::size_t count) {
   upload(context, device, host, Layout{count * sizeof(T), 1, 0, 0});

@@ -141,4 +141,17 @@ void download(const Context& context, void* host, const void* device, const Layo
   run_pipeline(context, pieces.size(), submit, finish);
 }
 
+std::size_t await_touching(const Context& context, const Event& event, double* host,
+                           std::size_t count) {
+  const std::size_t most = static_cast<std::size_t>(context.threads) << 18;  // 2 MB a thread
+  std::size_t touched = 0;
+  while (touched < count && !event.done()) {
+    const std::size_t piece = std::min(most, count - touched);
+    touch_pages(context, host + touched, piece * sizeof(double));
+    touched += piece;
+  }
+  event.wait(context);
+  return touched;
+}
+
 }  // namespace warpbio::cuda

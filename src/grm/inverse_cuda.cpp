@@ -112,13 +112,10 @@ class Sweep {
     return result;
   }
 
-  // The wait is spent on the page faults of the result, which would otherwise slow its download.
+  // Only a resident matrix leaves its place on the host unused until the end.
   void await(const cuda::Event& event) {
-    const std::size_t columns = divide_up(context_.threads << 18, n_);  // 2 MB a thread
-    for (; shape_.resident && touched_ < n_ && !event.done(); touched_ += columns) {
-      touch_pages(context_, &host_(0, touched_), 8 * n_ * std::min(columns, n_ - touched_));
-    }
-    event.wait(context_);
+    const std::size_t fresh = shape_.resident ? n_ * n_ - touched_ : 0;
+    touched_ += cuda::await_touching(context_, event, &host_(0, 0) + touched_, fresh);
   }
 
   // A block of the matrix on the card: where it lies, or else copied into `spare`.
@@ -234,7 +231,7 @@ class Sweep {
   const DeviceMatrix store_, p_, w_, identity_, factor_, inverse_factor_;
   const cuda::Buffer<double> diagonal_, work_;
   const cuda::Buffer<int> failures_;
-  std::size_t touched_ = 0;  // columns of the result
+  std::size_t touched_ = 0;  // values of the result
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "core/parallel.h"
 #include "cuda/staging.h"
 #include "cuda/status.h"
+#include "cuda/workspace.h"
 #include "model/jit_cuda.h"
 #include "ode/ensemble.h"
 #include "ode/source.h"
@@ -17,23 +18,6 @@ namespace {
 constexpr std::size_t kMostSetsPerBatch = std::size_t{1} << 20;
 constexpr std::size_t kMostBytesPerBatch = std::size_t{2} << 30;
 constexpr int kStreams = 2;
-
-// Cuts one allocation into arrays: each cudaMalloc and cudaFree costs as much as a small sweep.
-class Arena {
- public:
-  static std::size_t padded(std::size_t bytes) { return round_up(bytes, 256); }
-  explicit Arena(char* base) : next_(base) {}
-
-  template <class T>
-  T* take(std::size_t count) {
-    T* array = reinterpret_cast<T*>(next_);
-    next_ += padded(count * sizeof(T));
-    return array;
-  }
-
- private:
-  char* next_;
-};
 
 class DeviceRun {
  public:
@@ -76,8 +60,9 @@ class DeviceRun {
   void allocate() {
     const std::size_t width = sets_.columns.size(), values = ensemble_.values_per_set();
     const std::size_t per_set = 8 * (width + values) + 4;
-    const std::size_t shared =
-        12 * sets_.fixed.size() + 8 * (ensemble_.times.size() + ensemble_.atol.size()) + 4096;
+    const std::size_t settings =
+        12 * sets_.fixed.size() + 8 * (ensemble_.times.size() + ensemble_.atol.size());
+    const std::size_t shared = settings + cuda::Workspace::kPadding;
     const std::size_t budget = cuda::memory_budget(context_);
     if (budget < shared + kStreams * per_set) {
       fail("memory", "One set needs ", format_bytes(shared + kStreams * per_set),
@@ -89,25 +74,16 @@ class DeviceRun {
     const std::size_t most = std::clamp<std::size_t>(room / per_set, 1, kMostSetsPerBatch);
     batch_ = divide_up(sets_.count, divide_up(sets_.count, most));
     const int spaces = batch_ < sets_.count ? kStreams : 1;
-    memory_ = cuda::Buffer<char>(context_, shared + spaces * batch_ * per_set);
+    memory_.reset(context_, settings + spaces * batch_ * per_set);
 
-    Arena arena(memory_.data());
-    const auto copy = [&](const auto& host) {
-      using T = typename std::decay_t<decltype(host)>::value_type;
-      T* device = arena.take<T>(host.size());
-      cuda::check(cudaMemcpyAsync(device, host.data(), host.size() * sizeof(T),
-                                  cudaMemcpyHostToDevice, urgent_),
-                  "copying the sweep's settings");
-      return device;
-    };
-    job_.control.watch.flag = stop_ = copy(std::vector<int>{0});
-    job_.control.atol_by_state = copy(ensemble_.atol);
-    job_.source = copy(sets_.source);
-    job_.fixed = copy(sets_.fixed);
-    job_.times = copy(ensemble_.times);
+    job_.control.watch.flag = stop_ = memory_.copy(std::vector<int>{0}, urgent_);
+    job_.control.atol_by_state = memory_.copy(ensemble_.atol, urgent_);
+    job_.source = memory_.copy(sets_.source, urgent_);
+    job_.fixed = memory_.copy(sets_.fixed, urgent_);
+    job_.times = memory_.copy(ensemble_.times, urgent_);
     for (int i = 0; i < spaces; ++i) {
-      spaces_[i] = {arena.take<double>(batch_ * width), arena.take<double>(batch_ * values),
-                    arena.take<int>(batch_), arena.take<u64>(1)};
+      spaces_[i] = {memory_.take<double>(batch_ * width), memory_.take<double>(batch_ * values),
+                    memory_.take<int>(batch_), memory_.take<u64>(1)};
     }
     urgent_.wait(context_);
   }
@@ -158,7 +134,12 @@ class DeviceRun {
     const Space& space = spaces_[batch % kStreams];
     const std::size_t first = batch * batch_, count = size_of(batch);
     const std::size_t values = ensemble_.values_per_set();
-    streams_[batch % kStreams].wait(context_);
+    const cuda::Stream& stream = streams_[batch % kStreams];
+    cuda::Event solved;
+    solved.record(stream);
+    touched_ = std::max(touched_, first * values);
+    touched_ += cuda::await_touching(context_, solved, ensemble_.values + touched_,
+                                     sets_.count * values - touched_);
     cuda::download(context_, ensemble_.values + first * values, space.values, count * values);
     cuda::download(context_, ensemble_.status + first, space.status, count);
     context_.monitor->advance(count);
@@ -169,12 +150,13 @@ class DeviceRun {
   const Sets& sets_;
   model::DeviceKernel kernel_;
   Job job_;
-  cuda::Buffer<char> memory_;
+  cuda::Workspace memory_;
   cuda::Stream streams_[kStreams];
   cuda::Stream urgent_{cuda::Stream::Priority::urgent};
   Space spaces_[kStreams] = {};
   int* stop_ = nullptr;
   std::size_t batch_ = 0;
+  std::size_t touched_ = 0;  // values of the result
   bool finished_ = false;
 };
 

@@ -4,8 +4,8 @@
 
 #include "core/error.h"
 #include "core/memory.h"
-#include "cuda/buffer.h"
 #include "cuda/staging.h"
+#include "cuda/workspace.h"
 #include "model/jit_cuda.h"
 #include "pk/engine.h"
 #include "pk/kernels.h"
@@ -23,41 +23,6 @@ template <class T>
 std::size_t bytes_of(const std::vector<T>& values) {
   return values.size() * sizeof(T);
 }
-
-// One allocation, kept between calls and cut into arrays: a cudaMalloc costs as much as an E step.
-class Workspace {
- public:
-  static constexpr std::size_t kAlignment = 256, kPadding = 8 * kAlignment;
-
-  std::size_t size() const { return memory_.size(); }
-
-  void reset(const Context& context, std::size_t bytes) {
-    used_ = 0;
-    if (bytes + kPadding <= size()) return;
-    memory_ = {};
-    memory_ = cuda::Buffer<char>(context, bytes + kPadding);
-  }
-
-  template <class T>
-  T* take(std::size_t count) {
-    T* array = reinterpret_cast<T*>(memory_.data() + used_);
-    used_ += round_up(count * sizeof(T), kAlignment);
-    return array;
-  }
-
-  template <class T>
-  T* copy(const std::vector<T>& host, cudaStream_t stream) {
-    T* device = take<T>(host.size());
-    cuda::check(
-        cudaMemcpyAsync(device, host.data(), bytes_of(host), cudaMemcpyHostToDevice, stream),
-        "copying the model's inputs");
-    return device;
-  }
-
- private:
-  cuda::Buffer<char> memory_;
-  std::size_t used_ = 0;
-};
 
 class CudaEngine : public Engine {
  public:
@@ -127,7 +92,7 @@ class CudaEngine : public Engine {
  private:
   // Makes room for as many subjects as fit, and returns how many that is.
   int reserve(const Context& context, std::size_t shared, std::size_t each) {
-    const std::size_t subjects = study_.subjects(), fixed = shared + Workspace::kPadding;
+    const std::size_t subjects = study_.subjects(), fixed = shared + cuda::Workspace::kPadding;
     std::size_t most = std::clamp<std::size_t>(kMostBytesPerBatch / each, 1, subjects);
     if (fixed + most * each > work_.size()) {
       const std::size_t budget = cuda::memory_budget(context) + work_.size();
@@ -180,7 +145,7 @@ class CudaEngine : public Engine {
   }
 
   model::DeviceKernel kernel_;
-  Workspace data_, work_;
+  cuda::Workspace data_, work_;
   cuda::Stream stream_, urgent_{cuda::Stream::Priority::urgent};
   const Record* records_;
   const int* first_record_;
