@@ -237,8 +237,8 @@ cpp_require_memory <- function(settings, bytes, what) {
     .Call(`_warpbio_cpp_require_memory`, settings, bytes, what)
 }
 
-cpp_sbml_read <- function(file, load) {
-    .Call(`_warpbio_cpp_sbml_read`, file, load)
+cpp_sbml_read <- function(settings, file, load) {
+    .Call(`_warpbio_cpp_sbml_read`, settings, file, load)
 }
 
 cpp_sbml_library <- function() {

@@ -41,7 +41,7 @@
 #' ode_solve(clock, 0:3, initial = c("[mRNA]" = 2), outputs = c("mRNA", "[mRNA]", "transcription"))
 #' @export
 read_sbml <- function(path) {
-  read <- cpp_sbml_read(read_sbml_file(path), read_external_model)
+  read <- cpp_sbml_read(compute_settings("cpu"), read_sbml_file(path), read_external_model)
   model <- new_ode_model(read$parts, sbml = read$description, class = "sbml_model")
   assumed <- unique(model$sbml$assumptions)
   if (length(assumed) > 0) {

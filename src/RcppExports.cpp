@@ -729,13 +729,14 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_sbml_read
-SEXP cpp_sbml_read(Rcpp::List file, Rcpp::Function load);
-RcppExport SEXP _warpbio_cpp_sbml_read(SEXP fileSEXP, SEXP loadSEXP) {
+SEXP cpp_sbml_read(SEXP settings, Rcpp::List file, Rcpp::Function load);
+RcppExport SEXP _warpbio_cpp_sbml_read(SEXP settingsSEXP, SEXP fileSEXP, SEXP loadSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type file(fileSEXP);
     Rcpp::traits::input_parameter< Rcpp::Function >::type load(loadSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_sbml_read(file, load));
+    rcpp_result_gen = Rcpp::wrap(cpp_sbml_read(settings, file, load));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -936,7 +937,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},
     {"_warpbio_cpp_cuda_usage", (DL_FUNC) &_warpbio_cpp_cuda_usage, 0},
     {"_warpbio_cpp_require_memory", (DL_FUNC) &_warpbio_cpp_require_memory, 3},
-    {"_warpbio_cpp_sbml_read", (DL_FUNC) &_warpbio_cpp_sbml_read, 2},
+    {"_warpbio_cpp_sbml_read", (DL_FUNC) &_warpbio_cpp_sbml_read, 3},
     {"_warpbio_cpp_sbml_library", (DL_FUNC) &_warpbio_cpp_sbml_library, 0},
     {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 4},
     {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},

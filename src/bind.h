@@ -25,6 +25,9 @@ Rcpp::RObject allocate(const Context& context, SEXPTYPE type, double length,
 Rcpp::RObject allocate_matrix(const Context& context, SEXPTYPE type, std::size_t rows,
                               std::size_t columns, const std::string& what);
 
+// For a loop of quick steps without a context: now and then, throws if the user has interrupted.
+void check_interrupt_at(std::size_t i);
+
 // A character vector marked as UTF-8.
 Rcpp::CharacterVector strings(const std::vector<std::string>& values);
 

@@ -100,9 +100,14 @@ Rcpp::RObject allocate_matrix(const Context& context, SEXPTYPE type, std::size_t
   return result;
 }
 
+void check_interrupt_at(std::size_t i) {
+  if (i % 65536 == 65535) check_interrupt();
+}
+
 Rcpp::CharacterVector strings(const std::vector<std::string>& values) {
   Rcpp::CharacterVector result(values.size());
   for (std::size_t i = 0; i < values.size(); ++i) {
+    check_interrupt_at(i);
     SET_STRING_ELT(result, i, Rf_mkCharCE(values[i].c_str(), CE_UTF8));
   }
   return result;

@@ -62,13 +62,15 @@ Rcpp::List describe(const sbml::Network& network) {
 
 // `file` is from read_sbml_file(), and `load(source, parent)` gives the same for an external model.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_sbml_read(Rcpp::List file, Rcpp::Function load) {
-  return bind::guarded([&]() -> SEXP {
+SEXP cpp_sbml_read(SEXP settings, Rcpp::List file, Rcpp::Function load) {
+  return bind::with_context(settings, [&](const Context& context) -> SEXP {
+    Monitor& monitor = *context.monitor;
+    monitor.begin("Reading", 0);
     const sbml::Network network = sbml::read_network(
-        as_file(file), [&](const std::string& source, const std::string& parent) {
+        monitor, as_file(file), [&](const std::string& source, const std::string& parent) {
           return as_file(load(bind::strings({source}), parent));
         });
-    const Rcpp::List parts = bind::write_model(sbml::build_model(network));
+    const Rcpp::List parts = bind::write_model(sbml::build_model(monitor, network));
     return Rcpp::List::create(Named("parts") = parts, Named("description") = describe(network));
   });
 }

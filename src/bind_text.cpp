@@ -82,6 +82,7 @@ SEXP cpp_read_lines(SEXP settings, std::string path, double limit) {
 SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole) {
   Rcpp::NumericVector values(text.size());
   for (R_xlen_t i = 0; i < text.size(); ++i) {
+    bind::check_interrupt_at(i);
     const char* field = CHAR(STRING_ELT(text, i));
     const std::optional<double> value = whole ? parse_whole_number(field) : parse_number(field);
     values[i] = value.value_or(is_missing_mark(field) ? NA_REAL : R_NaN);

@@ -34,7 +34,7 @@ class Library {
     SBMLDocument* document;
   };
 
-  Library(SBMLDocument& main, const std::string& path, const Loader& load) {
+  Library(Monitor& monitor, SBMLDocument& main, const std::string& path, const Loader& load) {
     std::vector<std::string> unread = {add(main, path)};
     while (!unread.empty()) {
       const Entry entry = entries_.at(unread.back());
@@ -44,7 +44,7 @@ class Library {
         ExternalModelDefinition& external = *comp->getExternalModelDefinition(i);
         const File file = load(external.getSource(), entry.path);
         if (keys_.count(file.path) == 0) {
-          owned_.push_back(parse(file));
+          owned_.push_back(parse(monitor, file));
           unread.push_back(add(*owned_.back(), file.path));
         }
         external.setSource(keys_.at(file.path));
@@ -158,10 +158,11 @@ class Registration {
 
 }  // namespace
 
-void flatten(SBMLDocument& document, const std::string& path, const Loader& load) {
+void flatten(Monitor& monitor, SBMLDocument& document, const std::string& path,
+             const Loader& load) {
   const CompModelPlugin* comp = comp_of(*document.getModel());
   if (comp == nullptr || comp->getNumSubmodels() == 0) return;
-  const Library library(document, path, load);
+  const Library library(monitor, document, path, load);
   Hierarchy(library).visit(library.at_path(path), *document.getModel());
 
   const Registration registration{LibraryResolver(library)};

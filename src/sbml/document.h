@@ -21,12 +21,12 @@ LIBSBML_CPP_NAMESPACE_USE
 using Document = std::unique_ptr<SBMLDocument>;
 
 // Fails on a malformed file, or one that requires a package other than comp.
-Document parse(const File& file);
+Document parse(Monitor& monitor, const File& file);
 
 // Fails with the first error in the document's log that bears on its equations, if there is one.
 void report_errors(const SBMLDocument& document, const std::string& path);
 
 // Replaces the submodels, if there are any, by what they hold.
-void flatten(SBMLDocument& document, const std::string& path, const Loader& load);
+void flatten(Monitor& monitor, SBMLDocument& document, const std::string& path, const Loader& load);
 
 }  // namespace warpbio::sbml

@@ -1,6 +1,8 @@
 #include <sbml/SBMLReader.h>
 #include <sbml/common/libsbml-version.h>
+#include <sbml/util/CallbackRegistry.h>
 
+#include <exception>
 #include <sstream>
 
 #include "sbml/document.h"
@@ -51,6 +53,35 @@ void refuse_packages(SBMLDocument& document, const std::string& path) {
   }
 }
 
+// libSBML calls this between the elements that it reads. It is not written to be unwound, so what
+// a poll throws is held until it has returned.
+class Polling : public Callback {
+ public:
+  explicit Polling(Monitor& monitor) : monitor_(monitor) { CallbackRegistry::addCallback(this); }
+  ~Polling() override { CallbackRegistry::removeCallback(this); }
+  Polling(const Polling&) = delete;
+  Polling& operator=(const Polling&) = delete;
+
+  Document read(const std::string& text) {
+    Document document(SBMLReader().readSBMLFromString(text));
+    if (thrown_) std::rethrow_exception(thrown_);
+    return document;
+  }
+
+ private:
+  int process(SBMLDocument*) override {
+    try {
+      if (!thrown_) monitor_.poll();
+    } catch (...) {
+      thrown_ = std::current_exception();
+    }
+    return thrown_ ? LIBSBML_OPERATION_FAILED : LIBSBML_OPERATION_SUCCESS;
+  }
+
+  Monitor& monitor_;
+  std::exception_ptr thrown_;
+};
+
 }  // namespace
 
 void report_errors(const SBMLDocument& document, const std::string& path) {
@@ -62,9 +93,9 @@ void report_errors(const SBMLDocument& document, const std::string& path) {
   }
 }
 
-Document parse(const File& file) {
+Document parse(Monitor& monitor, const File& file) {
   screen(file);
-  Document document(SBMLReader().readSBMLFromString(file.text));
+  Document document = Polling(monitor).read(file.text);
   refuse_packages(*document, file.path);
   report_errors(*document, file.path);
   document->getErrorLog()->clearLog();

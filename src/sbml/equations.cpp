@@ -24,8 +24,9 @@ bool stores_amount(const Symbol& species) {
 
 class Builder {
  public:
-  explicit Builder(const Network& network)
-      : network_(network),
+  Builder(Monitor& monitor, const Network& network)
+      : monitor_(monitor),
+        network_(network),
         symbols_(network.symbols),
         g_(model_.graph = network.graph),
         variables_(symbols_.size(), kNone),
@@ -48,7 +49,10 @@ class Builder {
  private:
   int count() const { return static_cast<int>(symbols_.size()); }
   Id placeholder(int i) { return g_.input(kValueOf, i); }
-  Id resolve(Id formula) { return derivatives_(values_(formula)); }
+  Id resolve(Id formula) {
+    monitor_.poll();
+    return derivatives_(values_(formula));
+  }
   Id size_around(const Symbol& species) { return placeholder(species.compartment); }
 
   Id convert(Id x, bool from_amount, bool to_amount, Id size) {
@@ -264,6 +268,7 @@ class Builder {
     }
   }
 
+  Monitor& monitor_;
   const Network& network_;
   const std::vector<Symbol>& symbols_;
   model::Model model_;
@@ -277,6 +282,8 @@ class Builder {
 
 }  // namespace
 
-model::Model build_model(const Network& network) { return Builder(network).run(); }
+model::Model build_model(Monitor& monitor, const Network& network) {
+  return Builder(monitor, network).run();
+}
 
 }  // namespace warpbio::sbml

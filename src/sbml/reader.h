@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "core/monitor.h"
 #include "sbml/network.h"
 
 namespace warpbio::sbml {
@@ -17,7 +18,7 @@ struct File {
 using Loader = std::function<File(const std::string& source, const std::string& parent)>;
 
 // Submodels are flattened, and function definitions expanded.
-Network read_network(const File& file, const Loader& load);
+Network read_network(Monitor& monitor, const File& file, const Loader& load);
 
 // Empty without libSBML.
 std::string library_version();

@@ -32,7 +32,8 @@ void append(std::string& list, const char* separator, const std::string& item) {
 
 class Extractor {
  public:
-  Extractor(const Model& model, const std::string& path) : model_(model), path_(path) {}
+  Extractor(Monitor& monitor, const Model& model, const std::string& path)
+      : monitor_(monitor), model_(model), path_(path) {}
 
   Network run() {
     network_.id = model_.getId();
@@ -57,6 +58,7 @@ class Extractor {
   Place place(const SBase& element) const { return {path_, element.getLine()}; }
 
   Symbol& new_symbol(const SBase& element, Kind kind, const std::string& id, bool constant) {
+    monitor_.poll();
     if (!positions_.emplace(id, static_cast<int>(network_.symbols.size())).second) {
       place(element).fail("model", "the id `", id, "` is used twice.");
     }
@@ -87,6 +89,7 @@ class Extractor {
   template <class Element>
   Id formula(const Element* element, const std::string& scope = "") {
     if (math_of(element) == nullptr) return kNone;
+    monitor_.poll();
     const Lookup lookup = [&](const std::string& id) {
       const int position = find(positions_.count(scope + id) > 0 ? scope + id : id, *element);
       network_.symbols[position].is_read = true;
@@ -269,6 +272,7 @@ class Extractor {
 
   void assume(const std::string& text) { network_.assumptions.push_back(text); }
 
+  Monitor& monitor_;
   const Model& model_;
   const std::string& path_;
   Network network_;
@@ -278,11 +282,11 @@ class Extractor {
 
 }  // namespace
 
-Network read_network(const File& file, const Loader& load) {
-  const Document document = parse(file);
+Network read_network(Monitor& monitor, const File& file, const Loader& load) {
+  const Document document = parse(monitor, file);
   if (document->getModel() == nullptr) Place{file.path}.fail("file", "it holds no model.");
-  flatten(*document, file.path, load);
-  return Extractor(*document->getModel(), file.path).run();
+  flatten(monitor, *document, file.path, load);
+  return Extractor(monitor, *document->getModel(), file.path).run();
 }
 
 }  // namespace warpbio::sbml

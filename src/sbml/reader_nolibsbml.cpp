@@ -2,7 +2,7 @@
 
 namespace warpbio::sbml {
 
-Network read_network(const File&, const Loader&) {
+Network read_network(Monitor&, const File&, const Loader&) {
   fail("backend",
        "This build of warpbio cannot read SBML, as it was made without libSBML. Install "
        "libsbml5-dev (Debian, Ubuntu), libsbml-devel (Fedora) or libsbml (conda), then install "
