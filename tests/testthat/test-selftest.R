@@ -28,6 +28,18 @@ test_that("a wrong, missing or stopped result fails its check", {
   }
 })
 
+test_that("a failed check is a warning that names it, and is counted in the table", {
+  families <- selftest_families
+  withr::defer(utils::assignInNamespace("selftest_families", families, "warpbio"))
+  wrong <- list(sum = selftest_check(1e-9, function(backend) 2 - (backend == "cpu")))
+  utils::assignInNamespace("selftest_families", list(beta = function() wrong), "warpbio")
+  expect_warning(
+    report <- backend_selftest(), "Failed: sum on \"cpu\"",
+    class = "warpbio_selftest_warning"
+  )
+  expect_output(print(report), "passed, 1 failed")
+})
+
 test_that("an unknown family is refused", {
   expect_error(backend_selftest("sbml"), "`families` must be", class = "warpbio_input_error")
 })
