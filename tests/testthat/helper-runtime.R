@@ -3,7 +3,7 @@ skip_unless_available <- function(backend) {
 }
 
 # Whether tools/sanitize or tools/sanitize-gpu runs the tests, with one of these tools.
-under_sanitizer <- function(tools = c("address", "memcheck", "racecheck")) {
+under_sanitizer <- function(tools = c("address", "memcheck", "racecheck", "unfiltered")) {
   Sys.getenv("WARPBIO_SANITIZER") %in% tools
 }
 

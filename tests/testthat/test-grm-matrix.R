@@ -123,9 +123,11 @@ test_that("a small card gives the same G in blocks: cuda", {
 
 test_that("several tiles and chunks add up: cuda", {
   skip_unless_available("cuda")
-  # It does so even when told to watch no kernel at all. memcheck finds nothing there.
-  skip_if(under_sanitizer("racecheck"), "racecheck's kernel filter breaks a large cuBLAS product")
-  x <- as_genotypes(random_counts(4999, 701, missing = 0.01))[, rep(1:701, 101)]
+  skip_if(under_sanitizer("racecheck"), "it has a racecheck of its own, without the kernel filter")
+  # A tile has 2,048 columns, and a chunk 32,768 SNPs.
+  small <- under_sanitizer("unfiltered")
+  x <- as_genotypes(random_counts(if (small) 2099 else 4999, 701, missing = 0.01))
+  x <- x[, rep(1:701, if (small) 49 else 101)]
   expect_close(grm(x, backend = "cuda"), grm(x[, 1:701], backend = "cpu"), 1e-12)
   expect_close(
     grm(x, "yang", "pairwise", backend = "cuda"),
