@@ -186,3 +186,28 @@ for (engine in c("compiled", "cuda")) {
     expect_true(identical(holed$values[, , -spoilt], alone$values[, , picked[-spoilt]]))
   })
 }
+
+for (precision in c("double", "single")) {
+  test_that(paste("a set that changes method often is the same alone and in a crowd:", precision), {
+    # Van der Pol's oscillator is stiff between its jumps, and hardly so for a small mu.
+    model <- ode_model(
+      c("d/dt(x) <- v", "d/dt(v) <- mu * ((1 - x^2) * v - x)"),
+      initial = c(x = 2, v = 0), parameters = c(mu = 1)
+    )
+    sweep <- function(mu, ...) {
+      ode_sweep(
+        model, data.frame(mu = mu), seq(0, 6, by = 0.25),
+        precision = precision, compile = TRUE, backend = "cpu", threads = 1, ...
+      )
+    }
+    mu <- 10^(seq_len(150) %% 37 / 9)
+    picked <- seq(1, 150, by = 7)
+    alone <- function(...) simplify2array(lapply(mu[picked], \(one) sweep(one, ...)$values[, , 1]))
+    expect_identical(unname(sweep(mu)$values[, , picked]), unname(alone()))
+
+    # A parked set keeps its count of steps.
+    ends <- function(mu) suppressWarnings(sweep(mu, max_steps = 400))$status
+    expect_setequal(ends(mu) == "ok", c(TRUE, FALSE))
+    expect_identical(ends(mu)[picked], do.call(c, lapply(mu[picked], ends)))
+  })
+}

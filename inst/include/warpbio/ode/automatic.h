@@ -15,8 +15,9 @@ class Automatic : public MethodBase<System> {
   using MethodBase<System>::MethodBase;
 
   // One method runs until no lane wants it, so that lanes which change over at different times
-  // still take their steps together. While new sets keep coming that could leave most lanes
-  // waiting for long, so then it also gives way once their wait outweighs the lanes that it serves.
+  // still take their steps together. While new sets keep coming to a GPU's block that could leave
+  // most lanes waiting for long, so then it also gives way once their wait outweighs the lanes that
+  // it serves.
   WARPBIO_INLINE Mask choose(Mask active, bool refilled) {
     if (refilled) {
       const int stiff = count_together<Real>(active && stiff_), all = count_together<Real>(active);
@@ -66,6 +67,15 @@ class Automatic : public MethodBase<System> {
     const Mask untried = stuck && !stiff_;
     stiff_ = stiff_ || untried;
     return untried;
+  }
+
+  WARPBIO_INLINE Mask stiff() const { return stiff_; }
+
+  // See Integrator::each_progress().
+  template <class Visit>
+  WARPBIO_INLINE void each_progress(Visit visit) {
+    visit(stiff_);
+    visit(evidence_);
   }
 
  private:

@@ -128,6 +128,19 @@ class Integrator {
     advance(stop, lanes, nobody);
   }
 
+  // Calls `visit` on each variable that a lane's solution goes on from, so that a set can move to
+  // another lane. Not for a system with events or switches.
+  template <class Visit>
+  WARPBIO_INLINE void each_progress(Visit visit) {
+    WARPBIO_EACH(i, system_.constants) visit(c[i]);
+    WARPBIO_EACH(i, system_.states) visit(y[i]), visit(slope_[i]), visit(atol_[i]);
+    visit(t), visit(h_), visit(carry_), visit(last_error_);
+    visit(status), visit(steps_), visit(stale_);
+    method_.each_progress(visit);
+  }
+
+  WARPBIO_INLINE const Method<System>& method() const { return method_; }
+
   // Gives every lane its max_steps afresh.
   WARPBIO_INLINE void forget_steps() { steps_ = Count{}; }
 

@@ -1,70 +1,25 @@
-// The sweep kernel for sets that take their steps together, in a vector or in a GPU's block. Sets
-// differ severalfold in their steps, so a lane that is done takes the job's next set and does not
-// wait for the others.
-//
-// A step's code is too long for a multiprocessor's instruction cache. Counting the lanes before
-// each step keeps a block's warps abreast, so that one fetch serves them all.
+// The sweep kernel for sets that take their steps together, in a vector or in a GPU's block.
 #pragma once
 
-#include <warpbio/ode/sweep.h>
+#include <warpbio/ode/feeder.h>
+#ifdef WARPBIO_VECTOR_BYTES
+#include <warpbio/ode/parking.h>
+#endif
 
 namespace warpbio::ode {
 
+template <class System, class Solver>
+WARPBIO_INLINE Feeder<System> feeder_for(const System& system, const Job& job, Solver&) {
+  return {system, job};
+}
+
+#ifdef WARPBIO_VECTOR_BYTES
 template <class System>
-class Feeder : public Recorder<System> {
- public:
-  using Real = typename System::Real;
-
-  WARPBIO_INLINE Feeder(const System& system, const Job& job)
-      : Recorder<System>(system, job, job.sets) {}
-
-  WARPBIO_INLINE bool has_more_sets() const { return more_; }
-
-  WARPBIO_INLINE bool continues(MaskOf<Real> active) {
-    if (!more_) return any(active);
-    idle_ += count_together<Real>(!active);
-    return idle_ <= patience();
-  }
-
-  // Closes the sets that have reached `stop` or failed, and starts others in their lanes.
-  template <class Solver>
-  WARPBIO_INLINE void refill(Solver& solver, Real stop) {
-    const auto done = !solver.ok() || solver.t >= stop;
-    if (any(solver.status == splat<CountOf<Real>>(kInterrupted))) more_ = false;
-    Real fresh{};
-    for (int l = 0; l < kLanes<Real> && more_; ++l) {
-      if (!lane(done, l)) continue;
-      const i64 set = claim();
-      more_ = set + 1 < this->job_.sets;
-      if (set >= this->job_.sets) break;
-      this->finish_lane(l, static_cast<int>(lane(solver.status, l)));
-      this->assign(l, set);
-      set_lane(fresh, l, 1);
-    }
-    more_ = count_together<double>(!more_) == 0;
-    idle_ = 0;
-    if (!any(fresh != 0)) return;
-    auto given = make_array<Real>(this->system_.inputs);
-    const auto set_of = [&](int l) { return this->set_[l]; };
-    const auto usable = read_inputs(this->system_, this->job_, set_of, &given[0]);
-    solver.refill(splat<Real>(this->job_.start), given, fresh != 0);
-    solver.fail(fresh != 0 && !usable, kMissingInput);
-  }
-
- private:
-#ifdef __CUDA_ARCH__
-  // The whole block waits for a refill, so that is put off until idling has cost it two steps.
-  static WARPBIO_INLINE int patience() { return 2 * blockDim.x; }
-  WARPBIO_INLINE i64 claim() { return atomicAdd(this->job_.claimed, 1); }
-#else
-  static WARPBIO_INLINE int patience() { return 0; }
-  WARPBIO_INLINE i64 claim() { return claimed_++; }
-  i64 claimed_ = 0;
+WARPBIO_INLINE ParkingFeeder<System> feeder_for(const System& system, const Job& job,
+                                                Integrator<System, Automatic>& solver) {
+  return {system, job, solver};
+}
 #endif
-
-  bool more_ = true;
-  int idle_ = 0;
-};
 
 // Solves sets of the job until none is left. The system has no events or switches. Every set comes
 // in by the same code, so that its rounding does not depend on its place in the queue.
@@ -73,7 +28,7 @@ WARPBIO_INLINE void stream(const System& system, const Job& job) {
   using Real = typename System::Real;
   Integrator<System, Method> solver(system, job.control);
   start_sets(system, job, job.sets, solver);  // with every lane spare
-  Feeder<System> feeder(system, job);
+  auto feeder = feeder_for(system, job, solver);
   const Real stop = splat<Real>(job.times[job.time_count - 1]);
   do {
     feeder.refill(solver, stop);

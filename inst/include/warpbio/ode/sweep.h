@@ -60,9 +60,7 @@ class Recorder : public Observer<typename System::Real> {
         WARPBIO_ASSIGN(j, system_.outputs, cell[j * stride], lane(outputs_[j], l));
       }
       for (int row = 0; row < job_.summary_count; ++row) reduce(l, row);
-      const int done = ++done_[l];
-      const double time = done < job_.time_count ? job_.times[done] : infinity<double>();
-      set_lane(next_, l, static_cast<ScalarOf<Real>>(time));
+      await(l, done_[l] + 1);
     }
   }
 
@@ -71,10 +69,10 @@ class Recorder : public Observer<typename System::Real> {
   }
 
  protected:
-  WARPBIO_INLINE void assign(int l, i64 set) {
+  // Lane l is to record `set`, of which the first `done` times are already stored.
+  WARPBIO_INLINE void assign(int l, i64 set, int done = 0) {
     set_[l] = set;
-    done_[l] = 0;
-    set_lane(next_, l, static_cast<ScalarOf<Real>>(job_.times[0]));
+    await(l, done);
   }
 
   WARPBIO_INLINE void finish_lane(int l, int status) {
@@ -91,8 +89,15 @@ class Recorder : public Observer<typename System::Real> {
   const System& system_;
   const Job& job_;
   i64 set_[kLanes<Real>];
+  int done_[kLanes<Real>];
 
  private:
+  WARPBIO_INLINE void await(int l, int done) {
+    done_[l] = done;
+    const double time = done < job_.time_count ? job_.times[done] : infinity<double>();
+    set_lane(next_, l, static_cast<ScalarOf<Real>>(time));
+  }
+
   WARPBIO_INLINE double* values(int l) const {
     return job_.values + set_[l] * job_.rows() * static_cast<int>(system_.outputs);
   }
@@ -121,7 +126,6 @@ class Recorder : public Observer<typename System::Real> {
 
   Array<Real, decltype(System::outputs)> outputs_;
   Real next_{};
-  int done_[kLanes<Real>];
 };
 
 template <template <class> class Method, class System>
