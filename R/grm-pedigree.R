@@ -49,6 +49,7 @@ as_pedigree <- function(x, arg = "ped") {
 
   ped <- lapply(pedigree_columns(names(table)), function(column) known_ids(table[[column]]))
   if (anyNA(ped$id)) refuse(place(which(is.na(ped$id))[1]), " has no animal ID.")
+  if (from_file) check_no_totals(ped$id, attr(table, "lines"), x)
   ped <- drop_repeated_rows(ped, place, refuse)
   founders <- unique(c(rbind(ped$sire, ped$dam)))
   founders <- founders[!is.na(founders) & !founders %in% ped$id]

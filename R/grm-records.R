@@ -3,7 +3,8 @@
 #' Reads a table of phenotypes as a spreadsheet may save it: any separator, decimal commas, title
 #' rows. IDs stay text. A column is numeric if all its values are numbers, and an error names the
 #' line if nearly all are, since that is a slip that would otherwise make it a factor. Numbers such
-#' as `1,234.5` or `(2.5)`, and a last row of totals, are errors too. An empty ID is `NA`.
+#' as `1,234.5` or `(2.5)`, `1.200` beside decimal commas, and a last row of totals, are errors too.
+#' An empty ID is `NA`.
 #'
 #' @param path The file, with a header.
 #' @param id The name of the column of IDs, in any letter case.
@@ -26,6 +27,7 @@ read_records <- function(path, id = "id", text = character()) {
   if (length(absent) > 0) stop_file(path, "no column is called ", quoted(absent[1]), ".")
   check_no_totals(table[[id]], attr(table, "lines"), path)
   table[[id]][!nzchar(table[[id]])] <- NA
+  check_decimal_marks(table, setdiff(names(table), c(id, text)), path)
   for (name in setdiff(names(table), id)) {
     numbers <- parse_numbers(table[[name]])
     formatted <- sum(is_formatted_number(table[[name]][is.nan(numbers)]))
@@ -36,8 +38,7 @@ read_records <- function(path, id = "id", text = character()) {
       table[[name]][is.na(numbers) & !is.nan(numbers)] <- NA
     }
   }
-  attr(table, "lines") <- NULL
-  table
+  structure(table, lines = NULL, separator = NULL)
 }
 
 # The records that a formula can use: the response `y`, the model `frame`, and each record's

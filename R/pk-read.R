@@ -41,23 +41,10 @@ read_pk_data <- function(path) {
   if (length(missing) > 0) stop_file(path, "its header has no column ", missing[1], ".")
   if (nrow(table) == 0) stop_file(path, "it has no rows.")
   check_no_totals(table$ID, lines, path)
-  check_decimal_marks(table, path)
+  check_decimal_marks(table, setdiff(names(table), "ID"), path)
   data <- list2DF(lapply(stats::setNames(nm = names(table)), read_pk_column, table, path))
   pk_events(data, lines)
   data
-}
-
-# Beside decimal commas, 1.200 may be a thousand and two hundred.
-check_decimal_marks <- function(table, path) {
-  cells <- as.matrix(table[names(table) != "ID"])
-  grouped <- grep("^[-+]?[1-9][0-9]{0,2}[.][0-9]{3}$", cells)
-  if (length(grouped) > 0 && any(grepl("^[-+]?[0-9]+,[0-9]+$", cells))) {
-    stop_file(
-      path, quoted(cells[grouped[1]]), " may have a decimal point or a thousands separator. Save ",
-      "the file with decimal points and no separators.",
-      line = attr(table, "lines")[row(cells)[grouped[1]]]
-    )
-  }
 }
 
 read_pk_column <- function(name, table, path) {

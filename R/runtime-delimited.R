@@ -7,7 +7,7 @@ read_text_lines <- function(path, limit = Inf) {
 # A data frame of text whose attribute "lines" gives each row's line in the file. A row near the top
 # that holds one of `keys`, in any letter case, is the header, whatever stands above it. With
 # `header = NA` the table has a header only if it holds a key; columns are otherwise V1, V2, ...
-# The lines numbered in `skip` count as blank.
+# The lines numbered in `skip` count as blank. A table with a header also has a "separator".
 read_delimited <- function(path, keys = character(), header = TRUE, skip = integer()) {
   table <- cpp_read_delimited(compute_settings("cpu"), check_file(path), tolower(keys), sort(skip))
   first <- vapply(table$columns, `[`, "", 1)
@@ -20,7 +20,8 @@ read_delimited <- function(path, keys = character(), header = TRUE, skip = integ
     stop_file(path, "two columns are called ", quoted(repeated[1]), ".", line = table$lines[1])
   }
   names <- ifelse(nzchar(first), first, paste0("V", seq_along(first)))
-  text_table(lapply(table$columns, `[`, -1), names, table$lines[-1])
+  body <- text_table(lapply(table$columns, `[`, -1), names, table$lines[-1])
+  structure(body, separator = table$separator)
 }
 
 # The same for files of blank-separated words with no header, such as PLINK's. `layouts` is a list
@@ -52,6 +53,32 @@ check_no_totals <- function(ids, lines, path) {
   pattern <- "^((grand )?totals?|sum|summe|gesamt|mean|average):?$"
   if (last > 1 && grepl(pattern, ids[last], ignore.case = TRUE) && ids[last] != ids[last - 1]) {
     stop_file(path, quoted(ids[last]), " seems to be a row of totals.", line = lines[last])
+  }
+}
+
+# Where commas are decimal marks, 1.200 is a thousand and two hundred. Such a comma in one of
+# `columns` makes it an error. Semicolons only suggest it, unless some point can only be decimal.
+check_decimal_marks <- function(table, columns, path) {
+  matching <- function(pattern, text) grep(pattern, text, perl = TRUE, useBytes = TRUE)
+  found <- function(pattern) any(vapply(table[columns], \(x) length(matching(pattern, x)) > 0, NA))
+  commas <- found("^[-+]?\\d+,\\d+$")
+  if (!commas && attr(table, "separator") != ";") {
+    return(invisible())
+  }
+  grouped <- "[-+]?[1-9]\\d{0,2}[.]\\d{3}$"
+  rows <- vapply(table[columns], function(text) matching(paste0("^", grouped), text)[1], 1L)
+  if (all(is.na(rows))) {
+    return(invisible())
+  }
+  row <- min(rows, na.rm = TRUE)
+  line <- attr(table, "lines")[row]
+  cell <- table[[columns[which.min(rows)]]][row]
+  doubt <- paste(quoted(cell), "may have a decimal point or a thousands separator.")
+  if (commas) {
+    stop_file(path, doubt, " Save the file with decimal points and no separators.", line = line)
+  }
+  if (!found(paste0("^(?!", grouped, ")[-+]?\\d*[.]\\d+$"))) {
+    warn("file", quoted(path), sprintf(", line %.0f: ", line), doubt, " It is read as a decimal.")
   }
 }
 

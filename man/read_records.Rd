@@ -20,7 +20,8 @@ A data frame.
 Reads a table of phenotypes as a spreadsheet may save it: any separator, decimal commas, title
 rows. IDs stay text. A column is numeric if all its values are numbers, and an error names the
 line if nearly all are, since that is a slip that would otherwise make it a factor. Numbers such
-as \verb{1,234.5} or \code{(2.5)}, and a last row of totals, are errors too. An empty ID is \code{NA}.
+as \verb{1,234.5} or \code{(2.5)}, \code{1.200} beside decimal commas, and a last row of totals, are errors too.
+An empty ID is \code{NA}.
 }
 \examples{
 head(read_records(system.file("extdata", "herd-records.csv", package = "warpbio")))

@@ -36,7 +36,9 @@ SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string
     DelimitedFile file(context, path, keys, {skip.begin(), skip.end()});
     Columns table;
     for (DelimitedFile::Row row; file.next_row(row);) table.add(row, file.line_number());
-    return table.to_r();
+    Rcpp::List result = table.to_r();
+    result["separator"] = std::string(1, file.separator());
+    return SEXP(result);
   });
 }
 

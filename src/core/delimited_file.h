@@ -29,6 +29,7 @@ class DelimitedFile {
 
   const std::string& path() const { return file_.path(); }
   std::size_t line_number() const { return line_number_; }
+  char separator() const { return separator_; }
 
   template <class... Parts>
   [[noreturn]] void fail_here(const Parts&... parts) const {

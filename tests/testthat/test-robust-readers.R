@@ -73,9 +73,22 @@ test_that("a lost column or a formatted number is refused", {
   expect_identical(records, data.frame(id = c("a", NA), born = c("11.03.2020", "12.03.2020")))
 })
 
+test_that("a point that may group thousands is not taken for a decimal in silence", {
+  doubt <- "line 3: \"9.961\" may have a decimal point or a thousands separator"
+  for (read in list(read_records, read_pk_data)) {
+    table <- function(...) read(saved(t.csv = c("id;time;milk", ...)))
+    expect_file_error(table("1;0;870", "1;3,85;9.961"), doubt)
+    expect_warning(table("1;0;870", "1;3;9.961"), doubt, class = "warpbio_file_warning")
+    expect_identical(expect_silent(table("1;0;870", "1;3.85;9.961"))$milk, c(870, 9.961))
+    expect_identical(expect_silent(read(saved(t.csv = c("id,time,y", "1,0,9.961"))))$y, 9.961)
+  }
+  herds <- saved(t.csv = c("id;herd;y", "1;1.200;3,5"))
+  expect_identical(read_records(herds, text = "herd")$herd, "1.200")
+})
+
 test_that("a row of totals is not taken for an animal or a subject", {
-  path <- saved(t.csv = c("id,time", "1,0", "2,1", "Total,1"))
-  for (read in list(read_records, read_pk_data, read_genotypes)) {
+  path <- saved(t.csv = c("id,time,dam", "1,0,0", "2,1,0", "Total,1,0"))
+  for (read in list(read_records, read_pk_data, read_genotypes, read_pedigree)) {
     expect_file_error(read(path), "line 4: \"Total\" seems to be a row of totals")
   }
 })

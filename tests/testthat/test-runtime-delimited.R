@@ -58,7 +58,9 @@ test_that("decimal commas are read, but not guessed", {
 })
 
 test_that("sparse records at the top are not taken for titles, nor an ID with # for a comment", {
-  ids <- function(...) read_pedigree(file_of(paste0(c(...), "\n", collapse = "")))$id
+  ids <- function(...) {
+    suppressMessages(read_pedigree(file_of(paste0(c(...), "\n", collapse = ""))))$id
+  }
   offspring <- c("C,A,B,M", "D,A,B,F")
   expect_setequal(ids("A,,,M", "B,,,F", "Z,,,F", offspring), c("A", "B", "Z", "C", "D"))
   expect_setequal(ids("Z7,,,", "Y,A,,", offspring), c("A", "B", "Z7", "Y", "C", "D"))
