@@ -76,7 +76,9 @@ widen_schedule <- function(schedule, arg, labels) {
       counted(length(labels), "population"), "."
     )
   }
-  if (names_populations(colnames(schedule), labels, arg)) schedule <- schedule[, labels, drop = FALSE]
+  if (names_populations(colnames(schedule), labels, arg)) {
+    schedule <- schedule[, labels, drop = FALSE]
+  }
   matrix(schedule, nrow(schedule), length(labels), dimnames = list(NULL, labels))
 }
 
