@@ -261,6 +261,10 @@ cpp_parse_numbers <- function(text, whole) {
     .Call(`_warpbio_cpp_parse_numbers`, text, whole)
 }
 
+cpp_parse_words <- function(line) {
+    .Call(`_warpbio_cpp_parse_words`, line)
+}
+
 cpp_wf_plan <- function(settings, model, wanted) {
     .Call(`_warpbio_cpp_wf_plan`, settings, model, wanted)
 }

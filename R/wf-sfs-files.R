@@ -55,14 +55,8 @@ read_sfs <- function(path, n = NULL, folded = FALSE, mask_corners = TRUE) {
   new_sfs(values, as.integer(header$dims), mask, header$folded, header$populations)
 }
 
-# A line may hold millions of words, for which a regular expression would be slow.
-split_words <- function(line) {
-  words <- strsplit(gsub("\t", " ", line, fixed = TRUE), " ", fixed = TRUE)[[1]]
-  words[nzchar(words)]
-}
-
 is_headerless <- function(text, n) {
-  !is.null(n) && (length(text) == 1 || length(split_words(text[1])) == prod(n + 1)) &&
+  !is.null(n) && (length(text) == 1 || length(cpp_parse_words(text[1])$values) == prod(n + 1)) &&
     !grepl("folded", text[1], ignore.case = TRUE)
 }
 
@@ -79,7 +73,7 @@ parse_sfs_header <- function(text, n, path, lines) {
       ". Comments start with #."
     )
   }
-  dims <- as.numeric(split_words(parts[2]))
+  dims <- cpp_parse_words(parts[2])$values
   labels <- gsub("\"", "", regmatches(parts[4], gregexpr("\"[^\"]*\"", parts[4]))[[1]])
   if (prod(dims) < 2) refuse("the header must give at least 2 cells.")
   if (!length(labels) %in% c(0, length(dims))) {
@@ -95,23 +89,25 @@ parse_sfs_header <- function(text, n, path, lines) {
 
 # The numbers on a line, in R's order of cells.
 parse_sfs_line <- function(text, dims, path, line) {
-  words <- split_words(text)
-  if (length(words) != prod(dims)) {
+  parsed <- cpp_parse_words(text)
+  values <- parsed$values
+  if (length(values) != prod(dims)) {
     stop_file(
-      path, counted(length(words), "value"), ", but samples of ", enumerate(dims - 1),
+      path, counted(length(values), "value"), ", but samples of ", enumerate(dims - 1),
       " chromosomes need ", big(prod(dims)), ", all on one line.",
       line = line
     )
   }
-  values <- suppressWarnings(as.numeric(words))
-  bad <- which(is.na(values))
-  bad <- bad[!grepl("^[-+]?nan?$", words[bad], ignore.case = TRUE)]
-  if (length(bad) > 0) {
-    hint <- if (grepl(",", words[bad[1]], fixed = TRUE)) " The format has decimal points."
+  others <- which(is.na(values))
+  bad <- match(FALSE, grepl("^[-+]?nan?$", parsed$others, ignore.case = TRUE))
+  if (!is.na(bad)) {
+    word <- parsed$others[bad]
+    hint <- if (grepl(",", word, fixed = TRUE)) " The format has decimal points."
     stop_file(
-      path, "value ", bad[1], ", ", quoted(words[bad[1]]), ", is not a number.", hint, line = line
+      path, "value ", others[bad], ", ", quoted(word), ", is not a number.", hint, line = line
     )
   }
+  values[others] <- suppressWarnings(as.numeric(parsed$others))
   as.vector(aperm(array(values, rev(dims))))
 }
 

@@ -797,6 +797,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_parse_words
+SEXP cpp_parse_words(std::string line);
+RcppExport SEXP _warpbio_cpp_parse_words(SEXP lineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::string >::type line(lineSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_parse_words(line));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_wf_plan
 SEXP cpp_wf_plan(SEXP settings, Rcpp::List model, Rcpp::List wanted);
 RcppExport SEXP _warpbio_cpp_wf_plan(SEXP settingsSEXP, SEXP modelSEXP, SEXP wantedSEXP) {
@@ -943,6 +953,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
     {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
     {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 2},
+    {"_warpbio_cpp_parse_words", (DL_FUNC) &_warpbio_cpp_parse_words, 1},
     {"_warpbio_cpp_wf_plan", (DL_FUNC) &_warpbio_cpp_wf_plan, 3},
     {"_warpbio_cpp_wf_simulate", (DL_FUNC) &_warpbio_cpp_wf_simulate, 3},
     {"_warpbio_cpp_wf_sample", (DL_FUNC) &_warpbio_cpp_wf_sample, 7},

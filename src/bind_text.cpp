@@ -91,3 +91,26 @@ SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole) {
   }
   return values;
 }
+
+// The words of a line as R reads numbers, without making a string of each. Those that give none
+// are NA in `values`, and in order in `others`.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_parse_words(std::string line) {
+  return bind::guarded([&]() -> SEXP {
+    std::vector<std::string_view> words;
+    split_words(line, words);
+    Rcpp::NumericVector values(words.size());
+    std::vector<std::string> others;
+    std::string word;
+    for (R_xlen_t i = 0; i < values.size(); ++i) {
+      bind::check_interrupt_at(i);
+      word = words[i];  // R_strtod() may measure all the text that follows
+      char* end = nullptr;
+      values[i] = R_strtod(word.c_str(), &end);
+      if (end == word.c_str() + word.size() && !ISNAN(values[i])) continue;
+      values[i] = NA_REAL;
+      others.push_back(word);
+    }
+    return Rcpp::List::create(Named("values") = values, Named("others") = bind::strings(others));
+  });
+}
