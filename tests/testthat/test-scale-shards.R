@@ -107,7 +107,7 @@ test_that("blocks of G have the bits of the whole on the CPU", {
   expect_same_in_shards(grm, counts[1:41, ], "yang", "pairwise", backend = "reference")
 })
 
-test_that("blocks of G agree with the whole on the GPU", {
+test_that("blocks of G agree with the whole: cuda", {
   skip_unless_available("cuda")
   counts <- random_counts(331, 4999, missing = 0.02)
   for (method in c("vanraden", "yang", "dominance")) {

@@ -1,4 +1,4 @@
-test_that("every check passes on every back end that this machine has", {
+test_that("every check passes on every back end that this machine has: cpu, cuda", {
   set.seed(5)
   state <- .Random.seed
   report <- backend_selftest()
