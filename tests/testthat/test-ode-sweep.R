@@ -202,8 +202,8 @@ for (precision in c("double", "single")) {
     }
     mu <- 10^(seq_len(150) %% 37 / 9)
     picked <- seq(1, 150, by = 7)
-    alone <- function(...) simplify2array(lapply(mu[picked], \(one) sweep(one, ...)$values[, , 1]))
-    expect_identical(unname(sweep(mu)$values[, , picked]), unname(alone()))
+    alone <- simplify2array(lapply(mu[picked], function(one) sweep(one)$values[, , 1]))
+    expect_identical(unname(sweep(mu)$values[, , picked]), unname(alone))
 
     # A parked set keeps its count of steps.
     ends <- function(mu) suppressWarnings(sweep(mu, max_steps = 400))$status

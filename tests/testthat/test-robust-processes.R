@@ -29,6 +29,21 @@ for (backend in c("cpu", "cuda")) {
   })
 }
 
+test_that("a write that runs out of room is an error, and leaves the earlier file whole", {
+  skip_on_cran()
+  path <- file.path(withr::local_tempdir(), "s.fs")
+  write_sfs(as_sfs(1:5), path)
+  before <- readLines(path)
+  # The limit on a file's size stands in for a full disk. This little is written only on closing.
+  code <- "tryCatch(warpbio::write_sfs(warpbio::as_sfs(1:400), commandArgs(TRUE)), error = print)"
+  rscript <- shQuote(c(file.path(R.home("bin"), "Rscript"), "-e", code, path))
+  withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep))
+  printed <- system(paste(c("trap '' XFSZ; ulimit -f 1;", rscript), collapse = " "), intern = TRUE)
+  expect_match(printed, "warpbio_file_error.*could not be written", all = FALSE)
+  expect_identical(readLines(path), before)
+  expect_identical(dir(dirname(path), all.files = TRUE, no.. = TRUE), "s.fs")
+})
+
 test_that("mclapply() gives the parent's results after it has used its threads", {
   skip_on_cran()
   results <- call_in_new_process(function() {

@@ -183,3 +183,14 @@ test_that("submodels that are circular or multiply without end are refused", {
   expect_refused(hierarchy(c(paste0("m", 2:40), NA)), "expand to more than", "file")
   expect_refused(hierarchy("absent"), "no model `absent`", "file")
 })
+
+test_that("libSBML can be stopped as it reads, and then reads again", {
+  skip_without_libsbml()
+  # The last element is refused, so nothing after libSBML's reading polls.
+  parameters <- unlist(lapply(paste0("p", 1:50000), sb_parameter, 1))
+  path <- write_sbml(sb_model(parameters, c(listOfParameters = xml("unknown"))))
+  settings <- compute_settings("cpu")
+  settings$progress <- function(step, fraction) stop("stopped while ", step)
+  expect_error(cpp_sbml_read(settings, read_sbml_file(path), identity), "stopped while Reading")
+  expect_error(read_sbml(path), "'unknown' is not part", class = "warpbio_file_error")
+})
