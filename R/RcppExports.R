@@ -5,42 +5,6 @@ cpp_beta <- function(settings, which, x, shape1, shape2, lower_tail, logged, war
     .Call(`_warpbio_cpp_beta`, settings, which, x, shape1, shape2, lower_tail, logged, warn)
 }
 
-cpp_pedigree_generations <- function(sire, dam) {
-    .Call(`_warpbio_cpp_pedigree_generations`, sire, dam)
-}
-
-cpp_pedigree_inbreeding <- function(settings, sire, dam) {
-    .Call(`_warpbio_cpp_pedigree_inbreeding`, settings, sire, dam)
-}
-
-cpp_pedigree_block <- function(settings, sire, dam, variance, rows, columns) {
-    .Call(`_warpbio_cpp_pedigree_block`, settings, sire, dam, variance, rows, columns)
-}
-
-cpp_tcrossprod <- function(settings, a, b) {
-    .Call(`_warpbio_cpp_tcrossprod`, settings, a, b)
-}
-
-cpp_transform_rows <- function(settings, x, s) {
-    .Call(`_warpbio_cpp_transform_rows`, settings, x, s)
-}
-
-cpp_gather <- function(settings, matrix, rows, columns, row_factors, column_factors) {
-    .Call(`_warpbio_cpp_gather`, settings, matrix, rows, columns, row_factors, column_factors)
-}
-
-cpp_hardy_weinberg <- function(settings, called, alleles, heterozygous) {
-    .Call(`_warpbio_cpp_hardy_weinberg`, settings, called, alleles, heterozygous)
-}
-
-cpp_compare_animals <- function(settings, panel, first, second) {
-    .Call(`_warpbio_cpp_compare_animals`, settings, panel, first, second)
-}
-
-cpp_find_duplicates <- function(settings, panel, tolerance, least_shared) {
-    .Call(`_warpbio_cpp_find_duplicates`, settings, panel, tolerance, least_shared)
-}
-
 cpp_checksum <- function(settings, bytes, start) {
     .Call(`_warpbio_cpp_checksum`, settings, bytes, start)
 }
@@ -85,24 +49,24 @@ cpp_sum_by_snp <- function(settings, panel, coefficients, factors) {
     .Call(`_warpbio_cpp_sum_by_snp`, settings, panel, coefficients, factors)
 }
 
+cpp_hardy_weinberg <- function(settings, called, alleles, heterozygous) {
+    .Call(`_warpbio_cpp_hardy_weinberg`, settings, called, alleles, heterozygous)
+}
+
+cpp_compare_animals <- function(settings, panel, first, second) {
+    .Call(`_warpbio_cpp_compare_animals`, settings, panel, first, second)
+}
+
+cpp_find_duplicates <- function(settings, panel, tolerance, least_shared) {
+    .Call(`_warpbio_cpp_find_duplicates`, settings, panel, tolerance, least_shared)
+}
+
 cpp_product_route <- function(settings, panel, spec) {
     .Call(`_warpbio_cpp_product_route`, settings, panel, spec)
 }
 
 cpp_multiply <- function(settings, rows, columns, spec) {
     .Call(`_warpbio_cpp_multiply`, settings, rows, columns, spec)
-}
-
-cpp_invert <- function(settings, matrix, name, ridge) {
-    .Call(`_warpbio_cpp_invert`, settings, matrix, name, ridge)
-}
-
-cpp_survey <- function(settings, matrix, name) {
-    .Call(`_warpbio_cpp_survey`, settings, matrix, name)
-}
-
-cpp_find_twins <- function(settings, matrix, tolerance) {
-    .Call(`_warpbio_cpp_find_twins`, settings, matrix, tolerance)
 }
 
 cpp_write_matrix <- function(settings, path, format, matrix, ids) {
@@ -127,6 +91,50 @@ cpp_holds_triplets <- function(settings, path) {
 
 cpp_read_matrix <- function(settings, path, layout, size) {
     .Call(`_warpbio_cpp_read_matrix`, settings, path, layout, size)
+}
+
+cpp_read_delimited <- function(settings, path, keys, skip) {
+    .Call(`_warpbio_cpp_read_delimited`, settings, path, keys, skip)
+}
+
+cpp_read_words <- function(settings, path, widths) {
+    .Call(`_warpbio_cpp_read_words`, settings, path, widths)
+}
+
+cpp_read_lines <- function(settings, path, limit) {
+    .Call(`_warpbio_cpp_read_lines`, settings, path, limit)
+}
+
+cpp_parse_numbers <- function(text, whole) {
+    .Call(`_warpbio_cpp_parse_numbers`, text, whole)
+}
+
+cpp_parse_words <- function(line) {
+    .Call(`_warpbio_cpp_parse_words`, line)
+}
+
+cpp_invert <- function(settings, matrix, name, ridge) {
+    .Call(`_warpbio_cpp_invert`, settings, matrix, name, ridge)
+}
+
+cpp_survey <- function(settings, matrix, name) {
+    .Call(`_warpbio_cpp_survey`, settings, matrix, name)
+}
+
+cpp_find_twins <- function(settings, matrix, tolerance) {
+    .Call(`_warpbio_cpp_find_twins`, settings, matrix, tolerance)
+}
+
+cpp_tcrossprod <- function(settings, a, b) {
+    .Call(`_warpbio_cpp_tcrossprod`, settings, a, b)
+}
+
+cpp_transform_rows <- function(settings, x, s) {
+    .Call(`_warpbio_cpp_transform_rows`, settings, x, s)
+}
+
+cpp_gather <- function(settings, matrix, rows, columns, row_factors, column_factors) {
+    .Call(`_warpbio_cpp_gather`, settings, matrix, rows, columns, row_factors, column_factors)
 }
 
 cpp_model_simplify <- function(stored) {
@@ -167,6 +175,18 @@ cpp_sobol_directions <- function(dimensions) {
 
 cpp_set_values <- function(settings, columns, first, count) {
     .Call(`_warpbio_cpp_set_values`, settings, columns, first, count)
+}
+
+cpp_pedigree_generations <- function(sire, dam) {
+    .Call(`_warpbio_cpp_pedigree_generations`, sire, dam)
+}
+
+cpp_pedigree_inbreeding <- function(settings, sire, dam) {
+    .Call(`_warpbio_cpp_pedigree_inbreeding`, settings, sire, dam)
+}
+
+cpp_pedigree_block <- function(settings, sire, dam, variance, rows, columns) {
+    .Call(`_warpbio_cpp_pedigree_block`, settings, sire, dam, variance, rows, columns)
 }
 
 cpp_pk_backend <- function(settings, parts, records, plan) {
@@ -217,8 +237,8 @@ cpp_cuda_occupy <- function(spare) {
     .Call(`_warpbio_cpp_cuda_occupy`, spare)
 }
 
-cpp_start_runtime <- function(is_forked_child) {
-    invisible(.Call(`_warpbio_cpp_start_runtime`, is_forked_child))
+cpp_start_runtime <- function() {
+    invisible(.Call(`_warpbio_cpp_start_runtime`))
 }
 
 cpp_cpu_info <- function(settings) {
@@ -243,26 +263,6 @@ cpp_sbml_read <- function(settings, file, load) {
 
 cpp_sbml_library <- function() {
     .Call(`_warpbio_cpp_sbml_library`)
-}
-
-cpp_read_delimited <- function(settings, path, keys, skip) {
-    .Call(`_warpbio_cpp_read_delimited`, settings, path, keys, skip)
-}
-
-cpp_read_words <- function(settings, path, widths) {
-    .Call(`_warpbio_cpp_read_words`, settings, path, widths)
-}
-
-cpp_read_lines <- function(settings, path, limit) {
-    .Call(`_warpbio_cpp_read_lines`, settings, path, limit)
-}
-
-cpp_parse_numbers <- function(text, whole) {
-    .Call(`_warpbio_cpp_parse_numbers`, text, whole)
-}
-
-cpp_parse_words <- function(line) {
-    .Call(`_warpbio_cpp_parse_words`, line)
 }
 
 cpp_wf_plan <- function(settings, model, wanted) {

@@ -25,7 +25,5 @@
 "_PACKAGE"
 
 .onLoad <- function(libname, pkgname) {
-  # The process id cannot reveal a fork that happened before the package was loaded.
-  is_child <- if (isNamespaceLoaded("parallel")) get0("isChild", asNamespace("parallel"))
-  cpp_start_runtime(!is.null(is_child) && is_child())
+  cpp_start_runtime()
 }

@@ -27,122 +27,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_pedigree_generations
-SEXP cpp_pedigree_generations(SEXP sire, SEXP dam);
-RcppExport SEXP _warpbio_cpp_pedigree_generations(SEXP sireSEXP, SEXP damSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_generations(sire, dam));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_pedigree_inbreeding
-SEXP cpp_pedigree_inbreeding(SEXP settings, SEXP sire, SEXP dam);
-RcppExport SEXP _warpbio_cpp_pedigree_inbreeding(SEXP settingsSEXP, SEXP sireSEXP, SEXP damSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_inbreeding(settings, sire, dam));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_pedigree_block
-SEXP cpp_pedigree_block(SEXP settings, SEXP sire, SEXP dam, SEXP variance, std::vector<int> rows, std::vector<int> columns);
-RcppExport SEXP _warpbio_cpp_pedigree_block(SEXP settingsSEXP, SEXP sireSEXP, SEXP damSEXP, SEXP varianceSEXP, SEXP rowsSEXP, SEXP columnsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type variance(varianceSEXP);
-    Rcpp::traits::input_parameter< std::vector<int> >::type rows(rowsSEXP);
-    Rcpp::traits::input_parameter< std::vector<int> >::type columns(columnsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_block(settings, sire, dam, variance, rows, columns));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_tcrossprod
-SEXP cpp_tcrossprod(SEXP settings, SEXP a, SEXP b);
-RcppExport SEXP _warpbio_cpp_tcrossprod(SEXP settingsSEXP, SEXP aSEXP, SEXP bSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type a(aSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type b(bSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_tcrossprod(settings, a, b));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_transform_rows
-SEXP cpp_transform_rows(SEXP settings, SEXP x, SEXP s);
-RcppExport SEXP _warpbio_cpp_transform_rows(SEXP settingsSEXP, SEXP xSEXP, SEXP sSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type s(sSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_transform_rows(settings, x, s));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_gather
-SEXP cpp_gather(SEXP settings, SEXP matrix, SEXP rows, SEXP columns, SEXP row_factors, SEXP column_factors);
-RcppExport SEXP _warpbio_cpp_gather(SEXP settingsSEXP, SEXP matrixSEXP, SEXP rowsSEXP, SEXP columnsSEXP, SEXP row_factorsSEXP, SEXP column_factorsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type rows(rowsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type row_factors(row_factorsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type column_factors(column_factorsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_gather(settings, matrix, rows, columns, row_factors, column_factors));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_hardy_weinberg
-SEXP cpp_hardy_weinberg(SEXP settings, std::vector<double> called, std::vector<double> alleles, std::vector<double> heterozygous);
-RcppExport SEXP _warpbio_cpp_hardy_weinberg(SEXP settingsSEXP, SEXP calledSEXP, SEXP allelesSEXP, SEXP heterozygousSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type called(calledSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type alleles(allelesSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type heterozygous(heterozygousSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_hardy_weinberg(settings, called, alleles, heterozygous));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_compare_animals
-SEXP cpp_compare_animals(SEXP settings, SEXP panel, SEXP first, SEXP second);
-RcppExport SEXP _warpbio_cpp_compare_animals(SEXP settingsSEXP, SEXP panelSEXP, SEXP firstSEXP, SEXP secondSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type first(firstSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type second(secondSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_compare_animals(settings, panel, first, second));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_find_duplicates
-SEXP cpp_find_duplicates(SEXP settings, SEXP panel, double tolerance, int least_shared);
-RcppExport SEXP _warpbio_cpp_find_duplicates(SEXP settingsSEXP, SEXP panelSEXP, SEXP toleranceSEXP, SEXP least_sharedSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
-    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
-    Rcpp::traits::input_parameter< int >::type least_shared(least_sharedSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_find_duplicates(settings, panel, tolerance, least_shared));
-    return rcpp_result_gen;
-END_RCPP
-}
 // cpp_checksum
 SEXP cpp_checksum(SEXP settings, Rcpp::RawVector bytes, int start);
 RcppExport SEXP _warpbio_cpp_checksum(SEXP settingsSEXP, SEXP bytesSEXP, SEXP startSEXP) {
@@ -279,6 +163,45 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_hardy_weinberg
+SEXP cpp_hardy_weinberg(SEXP settings, std::vector<double> called, std::vector<double> alleles, std::vector<double> heterozygous);
+RcppExport SEXP _warpbio_cpp_hardy_weinberg(SEXP settingsSEXP, SEXP calledSEXP, SEXP allelesSEXP, SEXP heterozygousSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type called(calledSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type alleles(allelesSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type heterozygous(heterozygousSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_hardy_weinberg(settings, called, alleles, heterozygous));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_compare_animals
+SEXP cpp_compare_animals(SEXP settings, SEXP panel, SEXP first, SEXP second);
+RcppExport SEXP _warpbio_cpp_compare_animals(SEXP settingsSEXP, SEXP panelSEXP, SEXP firstSEXP, SEXP secondSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type first(firstSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type second(secondSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_compare_animals(settings, panel, first, second));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_find_duplicates
+SEXP cpp_find_duplicates(SEXP settings, SEXP panel, double tolerance, int least_shared);
+RcppExport SEXP _warpbio_cpp_find_duplicates(SEXP settingsSEXP, SEXP panelSEXP, SEXP toleranceSEXP, SEXP least_sharedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    Rcpp::traits::input_parameter< int >::type least_shared(least_sharedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_find_duplicates(settings, panel, tolerance, least_shared));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_product_route
 SEXP cpp_product_route(SEXP settings, SEXP panel, Rcpp::List spec);
 RcppExport SEXP _warpbio_cpp_product_route(SEXP settingsSEXP, SEXP panelSEXP, SEXP specSEXP) {
@@ -301,43 +224,6 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type spec(specSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_multiply(settings, rows, columns, spec));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_invert
-SEXP cpp_invert(SEXP settings, SEXP matrix, std::string name, double ridge);
-RcppExport SEXP _warpbio_cpp_invert(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP, SEXP ridgeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
-    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
-    Rcpp::traits::input_parameter< double >::type ridge(ridgeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_invert(settings, matrix, name, ridge));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_survey
-SEXP cpp_survey(SEXP settings, SEXP matrix, std::string name);
-RcppExport SEXP _warpbio_cpp_survey(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
-    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_survey(settings, matrix, name));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_find_twins
-SEXP cpp_find_twins(SEXP settings, SEXP matrix, double tolerance);
-RcppExport SEXP _warpbio_cpp_find_twins(SEXP settingsSEXP, SEXP matrixSEXP, SEXP toleranceSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
-    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_find_twins(settings, matrix, tolerance));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -415,6 +301,140 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< std::string >::type layout(layoutSEXP);
     Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_read_matrix(settings, path, layout, size));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_delimited
+SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys, std::vector<double> skip);
+RcppExport SEXP _warpbio_cpp_read_delimited(SEXP settingsSEXP, SEXP pathSEXP, SEXP keysSEXP, SEXP skipSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::string> >::type keys(keysSEXP);
+    Rcpp::traits::input_parameter< std::vector<double> >::type skip(skipSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_delimited(settings, path, keys, skip));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_words
+SEXP cpp_read_words(SEXP settings, std::string path, std::vector<int> widths);
+RcppExport SEXP _warpbio_cpp_read_words(SEXP settingsSEXP, SEXP pathSEXP, SEXP widthsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type widths(widthsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_words(settings, path, widths));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_lines
+SEXP cpp_read_lines(SEXP settings, std::string path, double limit);
+RcppExport SEXP _warpbio_cpp_read_lines(SEXP settingsSEXP, SEXP pathSEXP, SEXP limitSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_lines(settings, path, limit));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_parse_numbers
+SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole);
+RcppExport SEXP _warpbio_cpp_parse_numbers(SEXP textSEXP, SEXP wholeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::CharacterVector >::type text(textSEXP);
+    Rcpp::traits::input_parameter< bool >::type whole(wholeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_parse_numbers(text, whole));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_parse_words
+SEXP cpp_parse_words(std::string line);
+RcppExport SEXP _warpbio_cpp_parse_words(SEXP lineSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::string >::type line(lineSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_parse_words(line));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_invert
+SEXP cpp_invert(SEXP settings, SEXP matrix, std::string name, double ridge);
+RcppExport SEXP _warpbio_cpp_invert(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP, SEXP ridgeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
+    Rcpp::traits::input_parameter< double >::type ridge(ridgeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_invert(settings, matrix, name, ridge));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_survey
+SEXP cpp_survey(SEXP settings, SEXP matrix, std::string name);
+RcppExport SEXP _warpbio_cpp_survey(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_survey(settings, matrix, name));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_find_twins
+SEXP cpp_find_twins(SEXP settings, SEXP matrix, double tolerance);
+RcppExport SEXP _warpbio_cpp_find_twins(SEXP settingsSEXP, SEXP matrixSEXP, SEXP toleranceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_find_twins(settings, matrix, tolerance));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_tcrossprod
+SEXP cpp_tcrossprod(SEXP settings, SEXP a, SEXP b);
+RcppExport SEXP _warpbio_cpp_tcrossprod(SEXP settingsSEXP, SEXP aSEXP, SEXP bSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type a(aSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type b(bSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_tcrossprod(settings, a, b));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_transform_rows
+SEXP cpp_transform_rows(SEXP settings, SEXP x, SEXP s);
+RcppExport SEXP _warpbio_cpp_transform_rows(SEXP settingsSEXP, SEXP xSEXP, SEXP sSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type s(sSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_transform_rows(settings, x, s));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_gather
+SEXP cpp_gather(SEXP settings, SEXP matrix, SEXP rows, SEXP columns, SEXP row_factors, SEXP column_factors);
+RcppExport SEXP _warpbio_cpp_gather(SEXP settingsSEXP, SEXP matrixSEXP, SEXP rowsSEXP, SEXP columnsSEXP, SEXP row_factorsSEXP, SEXP column_factorsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type columns(columnsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type row_factors(row_factorsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type column_factors(column_factorsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_gather(settings, matrix, rows, columns, row_factors, column_factors));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -533,6 +553,44 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< double >::type first(firstSEXP);
     Rcpp::traits::input_parameter< double >::type count(countSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_set_values(settings, columns, first, count));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pedigree_generations
+SEXP cpp_pedigree_generations(SEXP sire, SEXP dam);
+RcppExport SEXP _warpbio_cpp_pedigree_generations(SEXP sireSEXP, SEXP damSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_generations(sire, dam));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pedigree_inbreeding
+SEXP cpp_pedigree_inbreeding(SEXP settings, SEXP sire, SEXP dam);
+RcppExport SEXP _warpbio_cpp_pedigree_inbreeding(SEXP settingsSEXP, SEXP sireSEXP, SEXP damSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_inbreeding(settings, sire, dam));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pedigree_block
+SEXP cpp_pedigree_block(SEXP settings, SEXP sire, SEXP dam, SEXP variance, std::vector<int> rows, std::vector<int> columns);
+RcppExport SEXP _warpbio_cpp_pedigree_block(SEXP settingsSEXP, SEXP sireSEXP, SEXP damSEXP, SEXP varianceSEXP, SEXP rowsSEXP, SEXP columnsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type variance(varianceSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type columns(columnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_block(settings, sire, dam, variance, rows, columns));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -680,11 +738,10 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_start_runtime
-void cpp_start_runtime(bool is_forked_child);
-RcppExport SEXP _warpbio_cpp_start_runtime(SEXP is_forked_childSEXP) {
+void cpp_start_runtime();
+RcppExport SEXP _warpbio_cpp_start_runtime() {
 BEGIN_RCPP
-    Rcpp::traits::input_parameter< bool >::type is_forked_child(is_forked_childSEXP);
-    cpp_start_runtime(is_forked_child);
+    cpp_start_runtime();
     return R_NilValue;
 END_RCPP
 }
@@ -746,64 +803,6 @@ RcppExport SEXP _warpbio_cpp_sbml_library() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_sbml_library());
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_read_delimited
-SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys, std::vector<double> skip);
-RcppExport SEXP _warpbio_cpp_read_delimited(SEXP settingsSEXP, SEXP pathSEXP, SEXP keysSEXP, SEXP skipSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< std::vector<std::string> >::type keys(keysSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type skip(skipSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_delimited(settings, path, keys, skip));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_read_words
-SEXP cpp_read_words(SEXP settings, std::string path, std::vector<int> widths);
-RcppExport SEXP _warpbio_cpp_read_words(SEXP settingsSEXP, SEXP pathSEXP, SEXP widthsSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< std::vector<int> >::type widths(widthsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_words(settings, path, widths));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_read_lines
-SEXP cpp_read_lines(SEXP settings, std::string path, double limit);
-RcppExport SEXP _warpbio_cpp_read_lines(SEXP settingsSEXP, SEXP pathSEXP, SEXP limitSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_lines(settings, path, limit));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_parse_numbers
-SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole);
-RcppExport SEXP _warpbio_cpp_parse_numbers(SEXP textSEXP, SEXP wholeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< Rcpp::CharacterVector >::type text(textSEXP);
-    Rcpp::traits::input_parameter< bool >::type whole(wholeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_parse_numbers(text, whole));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_parse_words
-SEXP cpp_parse_words(std::string line);
-RcppExport SEXP _warpbio_cpp_parse_words(SEXP lineSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< std::string >::type line(lineSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_parse_words(line));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -889,15 +888,6 @@ END_RCPP
 
 static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_beta", (DL_FUNC) &_warpbio_cpp_beta, 8},
-    {"_warpbio_cpp_pedigree_generations", (DL_FUNC) &_warpbio_cpp_pedigree_generations, 2},
-    {"_warpbio_cpp_pedigree_inbreeding", (DL_FUNC) &_warpbio_cpp_pedigree_inbreeding, 3},
-    {"_warpbio_cpp_pedigree_block", (DL_FUNC) &_warpbio_cpp_pedigree_block, 6},
-    {"_warpbio_cpp_tcrossprod", (DL_FUNC) &_warpbio_cpp_tcrossprod, 3},
-    {"_warpbio_cpp_transform_rows", (DL_FUNC) &_warpbio_cpp_transform_rows, 3},
-    {"_warpbio_cpp_gather", (DL_FUNC) &_warpbio_cpp_gather, 6},
-    {"_warpbio_cpp_hardy_weinberg", (DL_FUNC) &_warpbio_cpp_hardy_weinberg, 4},
-    {"_warpbio_cpp_compare_animals", (DL_FUNC) &_warpbio_cpp_compare_animals, 4},
-    {"_warpbio_cpp_find_duplicates", (DL_FUNC) &_warpbio_cpp_find_duplicates, 4},
     {"_warpbio_cpp_checksum", (DL_FUNC) &_warpbio_cpp_checksum, 3},
     {"_warpbio_cpp_fingerprint", (DL_FUNC) &_warpbio_cpp_fingerprint, 2},
     {"_warpbio_cpp_read_panel", (DL_FUNC) &_warpbio_cpp_read_panel, 7},
@@ -909,17 +899,28 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_count_alleles", (DL_FUNC) &_warpbio_cpp_count_alleles, 2},
     {"_warpbio_cpp_sum_by_animal", (DL_FUNC) &_warpbio_cpp_sum_by_animal, 3},
     {"_warpbio_cpp_sum_by_snp", (DL_FUNC) &_warpbio_cpp_sum_by_snp, 4},
+    {"_warpbio_cpp_hardy_weinberg", (DL_FUNC) &_warpbio_cpp_hardy_weinberg, 4},
+    {"_warpbio_cpp_compare_animals", (DL_FUNC) &_warpbio_cpp_compare_animals, 4},
+    {"_warpbio_cpp_find_duplicates", (DL_FUNC) &_warpbio_cpp_find_duplicates, 4},
     {"_warpbio_cpp_product_route", (DL_FUNC) &_warpbio_cpp_product_route, 3},
     {"_warpbio_cpp_multiply", (DL_FUNC) &_warpbio_cpp_multiply, 4},
-    {"_warpbio_cpp_invert", (DL_FUNC) &_warpbio_cpp_invert, 4},
-    {"_warpbio_cpp_survey", (DL_FUNC) &_warpbio_cpp_survey, 3},
-    {"_warpbio_cpp_find_twins", (DL_FUNC) &_warpbio_cpp_find_twins, 3},
     {"_warpbio_cpp_write_matrix", (DL_FUNC) &_warpbio_cpp_write_matrix, 5},
     {"_warpbio_cpp_pack_block", (DL_FUNC) &_warpbio_cpp_pack_block, 2},
     {"_warpbio_cpp_write_block", (DL_FUNC) &_warpbio_cpp_write_block, 5},
     {"_warpbio_cpp_write_sparse", (DL_FUNC) &_warpbio_cpp_write_sparse, 5},
     {"_warpbio_cpp_holds_triplets", (DL_FUNC) &_warpbio_cpp_holds_triplets, 2},
     {"_warpbio_cpp_read_matrix", (DL_FUNC) &_warpbio_cpp_read_matrix, 4},
+    {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 4},
+    {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
+    {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
+    {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 2},
+    {"_warpbio_cpp_parse_words", (DL_FUNC) &_warpbio_cpp_parse_words, 1},
+    {"_warpbio_cpp_invert", (DL_FUNC) &_warpbio_cpp_invert, 4},
+    {"_warpbio_cpp_survey", (DL_FUNC) &_warpbio_cpp_survey, 3},
+    {"_warpbio_cpp_find_twins", (DL_FUNC) &_warpbio_cpp_find_twins, 3},
+    {"_warpbio_cpp_tcrossprod", (DL_FUNC) &_warpbio_cpp_tcrossprod, 3},
+    {"_warpbio_cpp_transform_rows", (DL_FUNC) &_warpbio_cpp_transform_rows, 3},
+    {"_warpbio_cpp_gather", (DL_FUNC) &_warpbio_cpp_gather, 6},
     {"_warpbio_cpp_model_simplify", (DL_FUNC) &_warpbio_cpp_model_simplify, 1},
     {"_warpbio_cpp_model_starts", (DL_FUNC) &_warpbio_cpp_model_starts, 1},
     {"_warpbio_cpp_model_builds", (DL_FUNC) &_warpbio_cpp_model_builds, 0},
@@ -930,6 +931,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_ode_linearise", (DL_FUNC) &_warpbio_cpp_ode_linearise, 3},
     {"_warpbio_cpp_sobol_directions", (DL_FUNC) &_warpbio_cpp_sobol_directions, 1},
     {"_warpbio_cpp_set_values", (DL_FUNC) &_warpbio_cpp_set_values, 4},
+    {"_warpbio_cpp_pedigree_generations", (DL_FUNC) &_warpbio_cpp_pedigree_generations, 2},
+    {"_warpbio_cpp_pedigree_inbreeding", (DL_FUNC) &_warpbio_cpp_pedigree_inbreeding, 3},
+    {"_warpbio_cpp_pedigree_block", (DL_FUNC) &_warpbio_cpp_pedigree_block, 6},
     {"_warpbio_cpp_pk_backend", (DL_FUNC) &_warpbio_cpp_pk_backend, 4},
     {"_warpbio_cpp_pk_open", (DL_FUNC) &_warpbio_cpp_pk_open, 5},
     {"_warpbio_cpp_pk_close", (DL_FUNC) &_warpbio_cpp_pk_close, 1},
@@ -942,18 +946,13 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_heap_bytes", (DL_FUNC) &_warpbio_cpp_heap_bytes, 0},
     {"_warpbio_cpp_trim_heap", (DL_FUNC) &_warpbio_cpp_trim_heap, 0},
     {"_warpbio_cpp_cuda_occupy", (DL_FUNC) &_warpbio_cpp_cuda_occupy, 1},
-    {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 1},
+    {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 0},
     {"_warpbio_cpp_cpu_info", (DL_FUNC) &_warpbio_cpp_cpu_info, 1},
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},
     {"_warpbio_cpp_cuda_usage", (DL_FUNC) &_warpbio_cpp_cuda_usage, 0},
     {"_warpbio_cpp_require_memory", (DL_FUNC) &_warpbio_cpp_require_memory, 3},
     {"_warpbio_cpp_sbml_read", (DL_FUNC) &_warpbio_cpp_sbml_read, 3},
     {"_warpbio_cpp_sbml_library", (DL_FUNC) &_warpbio_cpp_sbml_library, 0},
-    {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 4},
-    {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
-    {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
-    {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 2},
-    {"_warpbio_cpp_parse_words", (DL_FUNC) &_warpbio_cpp_parse_words, 1},
     {"_warpbio_cpp_wf_plan", (DL_FUNC) &_warpbio_cpp_wf_plan, 3},
     {"_warpbio_cpp_wf_simulate", (DL_FUNC) &_warpbio_cpp_wf_simulate, 3},
     {"_warpbio_cpp_wf_sample", (DL_FUNC) &_warpbio_cpp_wf_sample, 7},

@@ -1,21 +1,22 @@
 #include <algorithm>
 
-#include "bind_grm.h"
+#include "bind_views.h"
 #include "core/parallel.h"
-#include "grm/readers.h"
+#include "genotypes/quality.h"
+#include "genotypes/readers.h"
 
 using namespace warpbio;
 using Rcpp::Named;
 
 namespace {
 
-Rcpp::List columns_to_r(const grm::Columns& columns) {
+Rcpp::List columns_to_r(const genotypes::Columns& columns) {
   Rcpp::List list;
   for (const auto& [name, values] : columns) list.push_back(bind::strings(values), name);
   return list;
 }
 
-SEXP panel_to_r(const Context& context, const grm::Panel& panel) {
+SEXP panel_to_r(const Context& context, const genotypes::Panel& panel) {
   const std::size_t animals = panel.calls.animals(), snps = panel.calls.snps();
   const bool dosages = panel.calls.has_dosages();
   const Rcpp::RObject calls = dosages ? bind::allocate_result(context, animals, snps)
@@ -34,9 +35,9 @@ SEXP panel_to_r(const Context& context, const grm::Panel& panel) {
 }
 
 // `coefficients` has a column for each SNP: the constant, the slope and the square.
-std::vector<grm::Quadratic> scores_of(SEXP coefficients, std::size_t snps) {
+std::vector<genotypes::Quadratic> scores_of(SEXP coefficients, std::size_t snps) {
   const double* c = bind::doubles(coefficients, 3 * snps);
-  std::vector<grm::Quadratic> scores(snps);
+  std::vector<genotypes::Quadratic> scores(snps);
   for (std::size_t k = 0; k < snps; ++k) scores[k] = {c[3 * k], c[3 * k + 1], c[3 * k + 2]};
   return scores;
 }
@@ -46,9 +47,9 @@ double as_count(int x) { return x == NA_INTEGER ? NAN : x; }
 
 // False if some value plus `shift` is not 0, 1, 2 or missing.
 template <class T>
-bool pack_matrix(const Context& context, grm::View<const T> x, double shift, std::uint8_t* out) {
+bool pack_matrix(const Context& context, linalg::View<const T> x, double shift, std::uint8_t* out) {
   std::atomic<bool> fits{true};
-  const std::size_t bytes = grm::packed_bytes(x.rows);
+  const std::size_t bytes = genotypes::packed_bytes(x.rows);
   parallel_ranges(context, x.columns, divide_up(1 << 20, x.rows), [&](auto begin, auto end, int) {
     std::fill(out + begin * bytes, out + end * bytes, 0);
     for (std::size_t snp = begin; snp < end && fits; ++snp) {
@@ -57,13 +58,29 @@ bool pack_matrix(const Context& context, grm::View<const T> x, double shift, std
         const double count = as_count(x(animal, snp)) + shift;
         const bool none = count == 0, one = count == 1, missing = std::isnan(count);
         known &= none | one | missing | (count == 2);
-        grm::put_code(out + snp * bytes, animal,
-                      none * grm::kNone + one * grm::kOne + missing * grm::kMissing);
+        genotypes::put_code(
+            out + snp * bytes, animal,
+            none * genotypes::kNone + one * genotypes::kOne + missing * genotypes::kMissing);
       }
       if (!known) fits = false;
     }
   });
   return fits;
+}
+
+SEXP comparisons_to_r(const std::vector<genotypes::Comparison>& pairs) {
+  Rcpp::IntegerVector first(pairs.size()), second(pairs.size());
+  Rcpp::NumericVector shared(pairs.size()), different(pairs.size()), opposite(pairs.size());
+  for (std::size_t k = 0; k < pairs.size(); ++k) {
+    first[k] = pairs[k].first + 1;
+    second[k] = pairs[k].second + 1;
+    shared[k] = pairs[k].shared;
+    different[k] = pairs[k].different;
+    opposite[k] = pairs[k].opposite;
+  }
+  return Rcpp::List::create(Named("first") = first, Named("second") = second,
+                            Named("shared") = shared, Named("different") = different,
+                            Named("opposite") = opposite);
 }
 
 }  // namespace
@@ -72,9 +89,9 @@ bool pack_matrix(const Context& context, grm::View<const T> x, double shift, std
 SEXP cpp_read_panel(SEXP settings, std::string path, std::string format, int ploidy,
                     std::string coding, std::vector<std::string> missing, bool dosages) {
   return bind::with_context(settings, [&](const Context& context) {
-    const auto read = format == "vcf"       ? grm::read_vcf
-                      : format == "blupf90" ? grm::read_blupf90
-                                            : grm::read_table;
+    const auto read = format == "vcf"       ? genotypes::read_vcf
+                      : format == "blupf90" ? genotypes::read_blupf90
+                                            : genotypes::read_table;
     return panel_to_r(context, read(context, path, {ploidy, coding, missing, dosages}));
   });
 }
@@ -82,16 +99,16 @@ SEXP cpp_read_panel(SEXP settings, std::string path, std::string format, int plo
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_read_ped(SEXP settings, std::string path, int snps) {
   return bind::with_context(settings, [&](const Context& context) {
-    return panel_to_r(context, grm::read_ped(context, path, snps));
+    return panel_to_r(context, genotypes::read_ped(context, path, snps));
   });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_read_bed(SEXP settings, std::string path, int animals, int snps) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    grm::check_bed(path, animals, snps);
+    genotypes::check_bed(path, animals, snps);
     const Rcpp::RObject calls = bind::allocate_calls(context, animals, snps);
-    const bool spare_calls = grm::read_bed(context, path, animals, snps, RAW(calls));
+    const bool spare_calls = genotypes::read_bed(context, path, animals, snps, RAW(calls));
     return Rcpp::List::create(Named("calls") = calls, Named("spare_calls") = spare_calls);
   });
 }
@@ -112,7 +129,7 @@ SEXP cpp_pack_matrix(SEXP settings, SEXP x, double shift) {
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_unpack_calls(SEXP settings, SEXP panel) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const grm::Genotypes genotypes = bind::genotypes_view(panel);
+    const genotypes::Genotypes genotypes = bind::genotypes_view(panel);
     const std::size_t n = genotypes.animals;
     const Rcpp::RObject result =
         bind::allocate_matrix(context, INTSXP, n, genotypes.snps, "The matrix of genotypes");
@@ -121,7 +138,7 @@ SEXP cpp_unpack_calls(SEXP settings, SEXP panel) {
     parallel_ranges(context, genotypes.snps, 256, [&](std::size_t begin, std::size_t end, int) {
       for (std::size_t snp = begin; snp < end; ++snp) {
         for (std::size_t i = 0; i < n; ++i)
-          out[snp * n + i] = counts[grm::get_code(genotypes.line(snp), i)];
+          out[snp * n + i] = counts[genotypes::get_code(genotypes.line(snp), i)];
       }
     });
     return result;
@@ -132,10 +149,10 @@ SEXP cpp_unpack_calls(SEXP settings, SEXP panel) {
 SEXP cpp_select_calls(SEXP settings, SEXP panel, Rcpp::IntegerVector animals,
                       Rcpp::IntegerVector snps) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const grm::Genotypes genotypes = bind::genotypes_view(panel);
+    const genotypes::Genotypes genotypes = bind::genotypes_view(panel);
     const Rcpp::RObject calls = bind::allocate_calls(context, animals.size(), snps.size());
-    grm::select_calls(context, genotypes, bind::positions(animals, genotypes.animals),
-                      bind::positions(snps, genotypes.snps), RAW(calls));
+    genotypes::select_calls(context, genotypes, bind::positions(animals, genotypes.animals),
+                            bind::positions(snps, genotypes.snps), RAW(calls));
     return calls;
   });
 }
@@ -143,10 +160,11 @@ SEXP cpp_select_calls(SEXP settings, SEXP panel, Rcpp::IntegerVector animals,
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_count_alleles(SEXP settings, SEXP panel) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const grm::Genotypes genotypes = bind::genotypes_view(panel);
+    const genotypes::Genotypes genotypes = bind::genotypes_view(panel);
     Rcpp::NumericVector called(genotypes.snps), alleles(genotypes.snps),
         heterozygous(genotypes.snps);
-    grm::count_alleles(context, genotypes, called.begin(), alleles.begin(), heterozygous.begin());
+    genotypes::count_alleles(context, genotypes, called.begin(), alleles.begin(),
+                             heterozygous.begin());
     return Rcpp::List::create(Named("called") = called, Named("alleles") = alleles,
                               Named("heterozygous") = heterozygous);
   });
@@ -155,9 +173,10 @@ SEXP cpp_count_alleles(SEXP settings, SEXP panel) {
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_sum_by_animal(SEXP settings, SEXP panel, SEXP coefficients) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const grm::Genotypes genotypes = bind::genotypes_view(panel);
+    const genotypes::Genotypes genotypes = bind::genotypes_view(panel);
     Rcpp::NumericVector sums(genotypes.animals);
-    grm::sum_by_animal(context, genotypes, scores_of(coefficients, genotypes.snps), sums.begin());
+    genotypes::sum_by_animal(context, genotypes, scores_of(coefficients, genotypes.snps),
+                             sums.begin());
     return sums;
   });
 }
@@ -165,10 +184,44 @@ SEXP cpp_sum_by_animal(SEXP settings, SEXP panel, SEXP coefficients) {
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_sum_by_snp(SEXP settings, SEXP panel, SEXP coefficients, SEXP factors) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const grm::Genotypes genotypes = bind::genotypes_view(panel);
+    const genotypes::Genotypes genotypes = bind::genotypes_view(panel);
     Rcpp::NumericVector sums(genotypes.snps);
-    grm::sum_by_snp(context, genotypes, scores_of(coefficients, genotypes.snps),
-                    bind::doubles(factors, genotypes.animals), sums.begin());
+    genotypes::sum_by_snp(context, genotypes, scores_of(coefficients, genotypes.snps),
+                          bind::doubles(factors, genotypes.animals), sums.begin());
     return sums;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_hardy_weinberg(SEXP settings, std::vector<double> called, std::vector<double> alleles,
+                        std::vector<double> heterozygous) {
+  return bind::with_context(settings, [&](const Context& context) {
+    std::vector<double> p(called.size());
+    parallel_ranges(context, p.size(), 1024, [&](std::size_t begin, std::size_t end, int) {
+      for (std::size_t k = begin; k < end; ++k)
+        p[k] = genotypes::hardy_weinberg_p(called[k], alleles[k], heterozygous[k]);
+    });
+    return Rcpp::wrap(p);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_compare_animals(SEXP settings, SEXP panel, SEXP first, SEXP second) {
+  return bind::with_context(settings, [&](const Context& context) {
+    const genotypes::Genotypes genotypes = bind::genotypes_view(panel);
+    const auto a = bind::positions(first, genotypes.animals),
+               b = bind::positions(second, genotypes.animals);
+    std::vector<genotypes::Comparison> pairs;
+    for (std::size_t k = 0; k < a.size(); ++k) pairs.push_back({a[k], b[k]});
+    genotypes::compare_animals(context, genotypes, pairs);
+    return comparisons_to_r(pairs);
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_find_duplicates(SEXP settings, SEXP panel, double tolerance, int least_shared) {
+  return bind::with_context(settings, [&](const Context& context) {
+    return comparisons_to_r(
+        genotypes::find_duplicates(context, bind::genotypes_view(panel), tolerance, least_shared));
   });
 }

@@ -1,25 +1,11 @@
-#include "bind_grm.h"
-
-#include "grm/inverse.h"
+#include "bind_views.h"
 #include "grm/matrix_files.h"
 #include "grm/product.h"
-#include "grm/survey.h"
 
 using namespace warpbio;
 using Rcpp::Named;
 
 namespace {
-
-Rcpp::List sums_to_r(const std::vector<grm::ColumnSums>& sums) {
-  std::vector<double> plain, absolute, squares;
-  for (const grm::ColumnSums& column : sums) {
-    plain.push_back(column.plain);
-    absolute.push_back(column.absolute);
-    squares.push_back(column.squares);
-  }
-  return Rcpp::List::create(Named("plain") = plain, Named("absolute") = absolute,
-                            Named("squares") = squares);
-}
 
 // `columns` is NULL for the symmetric product. `spec` comes from product_spec() in R.
 grm::Product read_product(SEXP rows, SEXP columns, const Rcpp::List& spec) {
@@ -67,7 +53,7 @@ SEXP cpp_multiply(SEXP settings, SEXP rows, SEXP columns, Rcpp::List spec) {
     const grm::Product product = read_product(rows, columns, spec);
     Rcpp::RObject result =
         bind::allocate_result(context, product.rows.animals, product.columns.animals);
-    const grm::Matrix view = bind::result_view(result);
+    const linalg::Matrix view = bind::result_view(result);
     const grm::Route route = grm::multiply(context, product, view);
     if (product.symmetric && !Rf_isNull(spec["diagonal"])) {
       const double* diagonal = bind::doubles(spec["diagonal"], view.rows);
@@ -79,53 +65,12 @@ SEXP cpp_multiply(SEXP settings, SEXP rows, SEXP columns, Rcpp::List spec) {
   });
 }
 
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_invert(SEXP settings, SEXP matrix, std::string name, double ridge) {
-  return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const grm::ConstMatrix view = bind::matrix_view(matrix);
-    Rcpp::RObject result = bind::allocate_result(context, view.rows, view.rows);
-    const grm::Inversion inversion =
-        grm::invert(context, view, name.c_str(), ridge, bind::result_view(result));
-    const grm::Elimination& elimination = inversion.elimination;
-    result.attr("inversion") =
-        Rcpp::List::create(Named("backend") = backend_name(inversion.backend),
-                           Named("failed_pivot") = static_cast<double>(elimination.failed_pivot),
-                           Named("log_determinant") = elimination.log_determinant,
-                           Named("seconds_on_card") = elimination.seconds_on_card,
-                           Named("sums") = sums_to_r(inversion.sums),
-                           Named("inverse_sums") = sums_to_r(inversion.inverse_sums));
-    return result;
-  });
-}
-
-// Refuses a matrix that is not finite and symmetric, and returns its column sums.
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_survey(SEXP settings, SEXP matrix, std::string name) {
-  return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    return sums_to_r(grm::survey(context, bind::matrix_view(matrix), name.c_str()));
-  });
-}
-
-// A column for each pair.
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_find_twins(SEXP settings, SEXP matrix, double tolerance) {
-  return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const auto pairs = grm::find_twins(context, bind::matrix_view(matrix), tolerance);
-    Rcpp::IntegerMatrix result(2, pairs.size());
-    for (std::size_t k = 0; k < pairs.size(); ++k) {
-      result(0, k) = pairs[k].first + 1;
-      result(1, k) = pairs[k].second + 1;
-    }
-    return result;
-  });
-}
-
 // A vector stands for the matrix that has it in every column.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_write_matrix(SEXP settings, std::string path, std::string format, SEXP matrix,
                       std::vector<std::string> ids) {
   return bind::with_context(settings, [&](const Context& context) {
-    grm::ConstMatrix view = bind::matrix_view(matrix);
+    linalg::ConstMatrix view = bind::matrix_view(matrix);
     if (!Rf_isMatrix(matrix)) view = {view.data, view.rows, view.rows, 0};
     grm::write_matrix(context, path, format, view, ids);
     return R_NilValue;
@@ -136,7 +81,7 @@ SEXP cpp_write_matrix(SEXP settings, std::string path, std::string format, SEXP 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_pack_block(SEXP settings, SEXP block) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const grm::ConstMatrix view = bind::matrix_view(block);
+    const linalg::ConstMatrix view = bind::matrix_view(block);
     const Rcpp::RObject floats =
         bind::allocate(context, RAWSXP, 4.0 * view.rows * view.columns, "A block of G");
     grm::pack_block(context, view, reinterpret_cast<float*>(RAW(floats)));
@@ -149,7 +94,7 @@ SEXP cpp_pack_block(SEXP settings, SEXP block) {
 SEXP cpp_write_block(SEXP settings, std::string path, Rcpp::RawVector floats,
                      std::vector<std::size_t> rows, std::vector<std::size_t> columns) {
   return bind::with_context(settings, [&](const Context& context) {
-    const grm::Range down{rows.at(0) - 1, rows.at(1)}, across{columns.at(0) - 1, columns.at(1)};
+    const linalg::Range down{rows.at(0) - 1, rows.at(1)}, across{columns.at(0) - 1, columns.at(1)};
     if (static_cast<std::size_t>(floats.size()) != 4 * down.size() * across.size()) {
       fail("internal", "A block of G has the wrong size.");
     }

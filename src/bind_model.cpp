@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "jit/cache.h"
 #include "model/routine.h"
 
 namespace warpbio::bind {
@@ -221,7 +222,7 @@ Rcpp::List write_model(const model::Model& model) {
                             Named("reduce_conserved") = model.reduce_conserved);
 }
 
-model::Toolchain read_toolchain(const Rcpp::List& toolchain) {
+jit::Toolchain read_toolchain(const Rcpp::List& toolchain) {
   const auto string = [&](const char* name) { return Rcpp::as<std::string>(toolchain[name]); };
   return {Rcpp::as<std::vector<std::string>>(toolchain["compiler"]), string("include"),
           string("cache"), string("fingerprint")};
@@ -256,4 +257,4 @@ SEXP cpp_model_starts(Rcpp::List stored) {
 }
 
 // [[Rcpp::export(rng = false)]]
-int cpp_model_builds() { return model::builds_run(); }
+int cpp_model_builds() { return jit::builds_run(); }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bind.h"
-#include "model/jit.h"
+#include "jit/host.h"
 #include "model/model.h"
 
 namespace warpbio::bind {
@@ -18,6 +18,6 @@ model::Model read_model(const Rcpp::List& stored, model::Ids* nodes = nullptr);
 Rcpp::List write_model(const model::Model& model);
 
 // From jit_toolchain() in R.
-model::Toolchain read_toolchain(const Rcpp::List& toolchain);
+jit::Toolchain read_toolchain(const Rcpp::List& toolchain);
 
 }  // namespace warpbio::bind

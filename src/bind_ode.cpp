@@ -3,7 +3,7 @@
 #include "bind_model.h"
 #include "build_config.h"
 #include "core/error.h"
-#include "model/jit_cuda.h"
+#include "jit/device.h"
 #include "ode/ensemble.h"
 #include "ode/interpreted.h"
 #include "ode/source.h"

@@ -2,9 +2,9 @@
 
 #include "bind_model.h"
 #include "build_config.h"
-#include "core/dispatch.h"
 #include "core/error.h"
-#include "model/jit_cuda.h"
+#include "cuda/dispatch.h"
+#include "jit/device.h"
 #include "pk/proposal.h"
 
 using namespace warpbio;
@@ -106,7 +106,7 @@ SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     pk::Study study = read_study(parts, records, plan);
     const Backend backend = choose_backend(context, study, plan["samples"]);
-    const model::Toolchain tools = bind::read_toolchain(toolchain);
+    const jit::Toolchain tools = bind::read_toolchain(toolchain);
     std::unique_ptr<pk::Engine> engine;
     if (backend != Backend::cuda) {
       const bool compile = plan["compile"];
@@ -248,7 +248,7 @@ SEXP cpp_pk_uniforms(double seed, int stream, Rcpp::IntegerVector replicates, in
 SEXP cpp_pk_cubin_size(SEXP settings, Rcpp::List parts, Rcpp::List toolchain, int capability) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     const std::string source = kernel_source(read_program(parts), ode::Target::cuda);
-    const model::Toolchain tools = bind::read_toolchain(toolchain);
+    const jit::Toolchain tools = bind::read_toolchain(toolchain);
     if constexpr (build::kCuda) {
       return Rcpp::wrap(compile_cubin(context, tools, source, capability).size());
     }

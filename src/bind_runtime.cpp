@@ -6,11 +6,12 @@
 
 #include "bind.h"
 #include "build_config.h"
-#include "core/blas_threads.h"
 #include "core/error.h"
 #include "core/memory.h"
 #include "core/parallel.h"
+#include "core/system.h"
 #include "cuda/status.h"
+#include "linalg/blas.h"
 
 namespace warpbio::bind {
 namespace {
@@ -87,7 +88,7 @@ Rcpp::RObject allocate(const Context& context, SEXPTYPE type, double length,
     return R_NilValue;
   });
   if (bytes > 0) {
-    prefer_huge_pages(const_cast<void*>(DATAPTR_RO(result)), static_cast<std::size_t>(bytes));
+    os::prefer_huge_pages(const_cast<void*>(DATAPTR_RO(result)), static_cast<std::size_t>(bytes));
   }
   return result;
 }
@@ -119,8 +120,7 @@ using namespace warpbio;
 using Rcpp::Named;
 
 // [[Rcpp::export(rng = false)]]
-void cpp_start_runtime(bool is_forked_child) {
-  note_process(is_forked_child);
+void cpp_start_runtime() {
   gsl_set_error_handler_off();  // the default handler aborts the process
 }
 
@@ -129,8 +129,8 @@ SEXP cpp_cpu_info(SEXP settings) {
   return bind::with_context(settings, [](const Context& context) -> SEXP {
     return Rcpp::List::create(Named("threads") = context.threads, Named("openmp") = has_openmp(),
                               Named("simd") = simd_name(context.simd),
-                              Named("blas") = blas_description(),
-                              Named("blas_threads") = blas_threads());
+                              Named("blas") = linalg::blas_description(),
+                              Named("blas_threads") = linalg::blas_threads());
   });
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "beta/table.h"
-#include "core/dispatch.h"
+#include "cuda/dispatch.h"
 
 namespace warpbio::beta {
 namespace {

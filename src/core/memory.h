@@ -18,9 +18,6 @@ std::string format_bytes(double bytes);
 // limit. Linux would grant the request and then kill R. `what` starts the message.
 void require_host_memory(const Context& context, double bytes, const std::string& what);
 
-// Asks for 2 MB pages, which make the first touch of a large fresh block several times faster.
-void prefer_huge_pages(void* data, std::size_t bytes);
-
 // At least 64-byte aligned and not initialised; free with std::free.
 void* allocate_aligned(std::size_t bytes);
 

@@ -1,16 +1,13 @@
 #include "core/parallel.h"
 
-#include <strings.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <exception>
-#include <fstream>
+
+#include "core/system.h"
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -19,20 +16,15 @@
 namespace warpbio {
 namespace {
 
-pid_t home_process = getpid();
-
 #ifdef _OPENMP
-// A container may be granted fewer cores' worth of time than it can see.
-int container_cores() {
-  std::ifstream limits("/sys/fs/cgroup/cpu.max");
-  double quota = 0, period = 0;
-  if (!(limits >> quota >> period) || quota <= 0 || period <= 0) return omp_get_num_procs();
-  return static_cast<int>(std::ceil(quota / period));
-}
+// OpenMP hangs in a forked child once its parent has run a parallel region. The fork may have come
+// before this library was loaded, or after.
+const long home_process = os::is_forked_copy() ? 0 : os::process_id();
 
 bool under_cran_check() {
-  const char* value = std::getenv("_R_CHECK_LIMIT_CORES_");
-  return value != nullptr && *value != '\0' && strcasecmp(value, "false") != 0;
+  const char* set = std::getenv("_R_CHECK_LIMIT_CORES_");
+  const std::string value = set == nullptr ? "" : set;
+  return !value.empty() && value != "false" && value != "FALSE";
 }
 
 // The calling thread keeps polling until the others are done, since their items may be long.
@@ -83,14 +75,10 @@ bool has_openmp() {
 #endif
 }
 
-void note_process(bool is_forked_child) { home_process = is_forked_child ? 0 : getpid(); }
-
-bool in_forked_child() { return getpid() != home_process; }
-
 int usable_threads([[maybe_unused]] int requested) {
 #ifdef _OPENMP
-  if (in_forked_child()) return 1;
-  static const int cores = container_cores();
+  if (os::process_id() != home_process) return 1;
+  static const int cores = os::core_limit().value_or(omp_get_num_procs());
   const int wanted = requested > 0 ? requested : std::min(omp_get_max_threads(), cores);
   return std::min({wanted, omp_get_thread_limit(), under_cran_check() ? 2 : wanted});
 #else

@@ -10,12 +10,7 @@ namespace warpbio {
 
 bool has_openmp();
 
-// Marks this process as the package's home. OpenMP hangs in a forked child once its parent has run
-// a parallel region, so every other process gets one thread.
-void note_process(bool is_forked_child);
-bool in_forked_child();
-
-// The threads that a call may use; `requested` = 0 asks for the default.
+// The threads that a call may use; `requested` = 0 asks for the default. A forked child gets one.
 int usable_threads(int requested);
 
 // Runs body(item, worker) for item in [0, items), handing items out in order as workers come free;

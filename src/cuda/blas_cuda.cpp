@@ -17,13 +17,14 @@ using GemmEx = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation
                               cudaDataType, int, const void*, void*, cudaDataType, int,
                               cublasComputeType_t, cublasGemmAlgo_t);
 
-const SharedLibrary& cublas() {
-  static const SharedLibrary library = open_toolkit_library("cuBLAS", "cublas", CUBLAS_VER_MAJOR);
+const os::SharedLibrary& cublas() {
+  static const os::SharedLibrary library =
+      open_toolkit_library("cuBLAS", "cublas", CUBLAS_VER_MAJOR);
   return library;
 }
 
-const SharedLibrary& cusolver() {
-  static const SharedLibrary library =
+const os::SharedLibrary& cusolver() {
+  static const os::SharedLibrary library =
       open_toolkit_library("cuSOLVER", "cusolver", CUSOLVER_VER_MAJOR);
   return library;
 }

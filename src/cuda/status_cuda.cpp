@@ -1,16 +1,16 @@
 #include <cuda_runtime_api.h>
-#include <unistd.h>
 
 #include <cstdlib>
 
 #include "build_config.h"
+#include "core/system.h"
 #include "cuda/runtime.h"
 #include "cuda/status.h"
 
 namespace warpbio::cuda {
 namespace {
 
-pid_t driver_process = 0;  // the process that loaded the driver
+long driver_process = 0;  // the process that loaded the driver
 bool has_context = false;
 
 Status unusable(Status result, const std::string& reason, const std::string& remedy) {
@@ -23,7 +23,7 @@ Status probe() {
   Status result;
   result.runtime_version = CUDART_VERSION;
   cudaDriverGetVersion(&result.driver_version);
-  if (result.driver_version > 0) driver_process = getpid();
+  if (result.driver_version > 0) driver_process = os::process_id();
   int count = 0;
   const cudaError_t code = cudaGetDeviceCount(&count);
   if (code == cudaErrorInsufficientDriver || code == cudaErrorStubLibrary) {
@@ -56,7 +56,7 @@ Status probe() {
 }  // namespace
 
 const Status& status() {
-  if (driver_process != 0 && driver_process != getpid()) {
+  if (driver_process != 0 && driver_process != os::process_id()) {
     static const Status forked =
         unusable({}, "CUDA was started before this process was forked, and does not survive a fork",
                  "Use a PSOCK cluster (parallel::makeCluster) in place of mclapply.");
@@ -66,7 +66,7 @@ const Status& status() {
   return probed;
 }
 
-bool started() { return has_context && driver_process == getpid(); }
+bool started() { return has_context && driver_process == os::process_id(); }
 
 void activate(int device) {
   const Status& now = status();

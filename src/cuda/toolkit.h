@@ -6,7 +6,7 @@
 
 #include "build_config.h"
 #include "core/error.h"
-#include "core/shared_library.h"
+#include "core/system.h"
 
 // The function `name` of a SharedLibrary, typed by its declaration. Headers rename many functions
 // through macros (cublasDgemm is cublasDgemm_v2), hence the second expansion.
@@ -16,10 +16,10 @@
 namespace warpbio::cuda {
 
 // Tries lib<name>.so.<major> in the toolkit that configure found, then on the loader's path.
-inline SharedLibrary open_toolkit_library(const std::string& title, const std::string& name,
-                                          int major) {
+inline os::SharedLibrary open_toolkit_library(const std::string& title, const std::string& name,
+                                              int major) {
   const std::string file = concat("lib", name, ".so.", major);
-  return SharedLibrary(title, {concat(build::kCudaLibraryFolder, "/", file), file});
+  return os::SharedLibrary(title, {concat(build::kCudaLibraryFolder, "/", file), file});
 }
 
 }  // namespace warpbio::cuda

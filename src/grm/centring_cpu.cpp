@@ -4,8 +4,8 @@
 
 #include "core/memory.h"
 #include "core/parallel.h"
-#include "grm/bit_planes.h"
-#include "grm/tiles.h"
+#include "genotypes/bit_planes.h"
+#include "linalg/tiles.h"
 
 #if WARPBIO_X86
 #include <immintrin.h>
@@ -34,7 +34,7 @@ struct SnpBlock {
       : snps(&plan.snps[first]), tables(std::min(kSlabSnps, plan.snps.size() - first)) {
     for (std::size_t k = 0; k < size(); ++k) {
       const Quadratic t = plan.centring(snps[k]);
-      for (int code = 0; code < 4; ++code) tables[k][code] = t(kCountOfCode[code]);
+      for (int code = 0; code < 4; ++code) tables[k][code] = t(genotypes::kCountOfCode[code]);
     }
   }
   std::size_t size() const { return tables.size(); }
@@ -89,7 +89,7 @@ struct ByteTable {
     for (int byte = 0; byte < 256; ++byte) {
       for (int i = 0; i < 4; ++i) {
         values[byte][0][i] = kU[byte >> 2 * i & 3];
-        values[byte][1][i] = (byte >> 2 * i & 3) != kMissing;
+        values[byte][1][i] = (byte >> 2 * i & 3) != genotypes::kMissing;
       }
     }
   }
@@ -105,7 +105,7 @@ void sum_lines_by_byte(const Line* lines, const Picks& picks, double* sums) {
     for (const std::size_t pick : picks) {
       const Line& line = lines[pick];
       const auto* bytes = reinterpret_cast<const std::uint8_t*>(line.codes) + first / 4;
-      const double offset = line.t[kOne], slope = line.t[kTwo] - offset;
+      const double offset = line.t[genotypes::kOne], slope = line.t[genotypes::kTwo] - offset;
 #pragma GCC unroll 8
       for (int i = 0; i < kVectors; ++i) {
         const auto& entry = kByteTable.values[bytes[i * kLanes / 4]];
@@ -132,9 +132,10 @@ void sum_lines(Simd level, const Line* lines, const Picks& picks, double* sums) 
 std::vector<Picks> list_gaps(const Context& context, const SnpBlock& block,
                              const Genotypes& genotypes) {
   std::vector<Picks> gaps(genotypes.animals);
-  parallel_ranges(context, gaps.size(), kPlaneAnimals, [&](auto begin, auto end, int) {
-    for (std::size_t k = 0; k < block.size(); k += kPlaneSnps) {
-      const BitPlanes planes(genotypes, begin, block.snps + k, block.size() - k, kOne);
+  parallel_ranges(context, gaps.size(), genotypes::kPlaneAnimals, [&](auto begin, auto end, int) {
+    for (std::size_t k = 0; k < block.size(); k += genotypes::kPlaneSnps) {
+      const genotypes::BitPlanes planes(genotypes, begin, block.snps + k, block.size() - k,
+                                        genotypes::kOne);
       for (std::size_t animal = begin; animal < end; ++animal) {
         for (std::uint64_t bits = planes.missing(animal - begin); bits != 0; bits &= bits - 1) {
           gaps[animal].push_back(k + __builtin_ctzll(bits));
@@ -160,11 +161,11 @@ void add_part(ConstMatrix values, std::size_t row, std::size_t column, bool lowe
 // the gaps of the animals on its other side.
 void add_side(const Context& context, const SnpBlock& block, const Genotypes& scored, bool on_rows,
               const std::vector<Picks>& gaps, bool lower, Matrix result, Line* slabs) {
-  std::vector<Tile> pieces;  // gap animals x scored animals
-  cover_rectangle(pieces, {0, gaps.size()}, {0, scored.animals}, 2048, kSlabAnimals);
+  std::vector<linalg::Tile> pieces;  // gap animals x scored animals
+  linalg::cover_rectangle(pieces, {0, gaps.size()}, {0, scored.animals}, 2048, kSlabAnimals);
   parallel_for(context, pieces.size(), [&](std::size_t item, int worker) {
-    Range lacking = pieces[item].rows;
-    const Range slab = pieces[item].columns;
+    linalg::Range lacking = pieces[item].rows;
+    const linalg::Range slab = pieces[item].columns;
     if (lower && on_rows) lacking.end = std::min(lacking.end, slab.end);
     if (lower && !on_rows) lacking.begin = std::max(lacking.begin, slab.begin);
     if (lacking.begin >= lacking.end) return;

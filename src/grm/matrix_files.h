@@ -4,9 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "grm/tiles.h"
+#include "linalg/tiles.h"
 
 namespace warpbio::grm {
+
+using linalg::ConstMatrix;
+using linalg::Matrix;
+using linalg::Range;
 
 // `format` is "gcta", "blupf90", "asreml" or "csv"; only the last holds `ids`. Text holds every
 // double exactly. A view of stride 0 repeats one column.

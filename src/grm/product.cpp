@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/dispatch.h"
-#include "grm/rates.h"
+#include "cuda/dispatch.h"
+#include "linalg/rates.h"
 
 namespace warpbio::grm {
 namespace {
@@ -20,9 +20,9 @@ Cost estimate(const Context& context, const Product& product) {
   const bool integer = calls && product.coding.score != Score::dominance;
   const double gaps = std::min(1.0, 10 * product.missing_share);
 
-  const double cpu_dense = cpu_double_seconds(context, 2 * terms);
+  const double cpu_dense = linalg::cpu_double_seconds(context, 2 * terms);
   const double cpu = integer && equal ? cpu_dense * (0.07 + gaps) : cpu_dense;
-  return estimate_with_cuda(
+  return linalg::estimate_with_cuda(
       context, cpu, (rows + columns) * snps * (calls ? 0.25 : 8) + 8 * rows * columns,
       2 * terms * (integer ? gaps : 1), integer ? terms * (equal ? 2 : 14) : 0);
 }

@@ -3,9 +3,15 @@
 
 #include <optional>
 
-#include "grm/genotypes.h"
+#include "genotypes/genotypes.h"
+#include "linalg/matrix.h"
 
 namespace warpbio::grm {
+
+using genotypes::Genotypes;
+using genotypes::Quadratic;
+using linalg::ConstMatrix;
+using linalg::Matrix;
 
 // With x the allele count, and 0 wherever the call is missing:
 //   additive   x - centre

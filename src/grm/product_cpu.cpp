@@ -1,12 +1,16 @@
 #include "core/memory.h"
 #include "core/parallel.h"
-#include "grm/bit_planes.h"
+#include "genotypes/bit_planes.h"
 #include "grm/centring_cpu.h"
 #include "grm/ternary_dot.h"
-#include "grm/tiles.h"
+#include "linalg/tiles.h"
 
 namespace warpbio::grm {
 namespace {
+
+using genotypes::kPlaneAnimals;
+using genotypes::kPlaneSnps;
+using linalg::Tile;
 
 // 8192 SNPs at a time: eight animals' words then fill half of a 32 kB cache, and the words of a
 // tile's columns a quarter of a megabyte.
@@ -21,14 +25,15 @@ bool is_ternary(const Plan& plan) { return plan.integer && plan.equal_weights; }
 // Calls store(animal, word index, word) for a block of SNPs, padded with zeros to `words` words and
 // with anything to a multiple of 32 animals.
 template <class Store>
-void pack_ternary(const Context& context, const Plan& plan, const Genotypes& genotypes, Range snps,
-                  std::size_t words, Store store) {
+void pack_ternary(const Context& context, const Plan& plan, const Genotypes& genotypes,
+                  linalg::Range snps, std::size_t words, Store store) {
   // 256 animals share a cache line of each SNP.
   parallel_ranges(context, genotypes.animals, 256, [&](auto begin, auto end, int) {
     for (std::size_t word = 0; word < words; ++word) {
       const std::size_t k = std::min(snps.begin + word * kPlaneSnps, snps.end);
       for (std::size_t first = begin; first < end; first += kPlaneAnimals) {
-        const BitPlanes planes(genotypes, first, plan.snps.data() + k, snps.end - k, kMissing);
+        const genotypes::BitPlanes planes(genotypes, first, plan.snps.data() + k, snps.end - k,
+                                          genotypes::kMissing);
         for (std::size_t a = 0; a < kPlaneAnimals; ++a) {
           store(first + a, word,
                 plan.coding.score == Score::called
@@ -76,7 +81,7 @@ void add_ternary_product(const Context& context, const Plan& plan, const Product
   context.monitor->begin("Multiplying genotypes",
                          tiles.size() * divide_up(plan.snps.size(), kBlockSnps));
   for (std::size_t first = 0; first < plan.snps.size(); first += kBlockSnps) {
-    const Range snps{first, std::min(first + kBlockSnps, plan.snps.size())};
+    const linalg::Range snps{first, std::min(first + kBlockSnps, plan.snps.size())};
     const std::size_t words = words_for(snps.size());
     const auto store_column = [&](std::size_t animal, std::size_t word, TernaryWord value) {
       singles[animal * words + word] = value;

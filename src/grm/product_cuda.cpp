@@ -3,13 +3,16 @@
 #include <algorithm>
 
 #include "core/parallel.h"
-#include "grm/matrix_cuda.h"
 #include "grm/plan.h"
 #include "grm/product_kernels.h"
-#include "grm/tiles.h"
+#include "linalg/matrix_cuda.h"
+#include "linalg/tiles.h"
 
 namespace warpbio::grm {
 namespace {
+
+using linalg::Range;
+using linalg::Tile;
 
 // Whole waves of thread blocks on a large card, and little waste along the diagonal.
 constexpr std::size_t kTileRows = 8192, kTileColumns = 2048;
@@ -186,7 +189,8 @@ class BlockProduct {
     const std::size_t padded = round_up(animals.size(), 16);
     if (shape_.packed) {
       cuda::upload(context_, to.data(), genotypes.line(snps.begin) + animals.begin / 4,
-                   {packed_bytes(animals.size()), snps.size(), genotypes.line_bytes(), padded / 4});
+                   {genotypes::packed_bytes(animals.size()), snps.size(), genotypes.line_bytes(),
+                    padded / 4});
     } else {
       cuda::upload(context_, to.data(),
                    genotypes.dosages + snps.begin * genotypes.animals + animals.begin,

@@ -5,9 +5,11 @@
 
 #include <cstdint>
 
-#include "grm/matrix.h"
+#include "linalg/matrix.h"
 
 namespace warpbio::grm {
+
+using linalg::Matrix;
 
 inline constexpr int kMostDigits = 8;
 // The SNPs of a chunk are padded to a multiple of this, and its animals to a multiple of 16.

@@ -3,8 +3,8 @@
 #include <fstream>
 #include <unordered_map>
 
-#include "core/delimited_file.h"
 #include "grm/matrix_files.h"
+#include "io/delimited_file.h"
 
 namespace warpbio::grm {
 namespace {

@@ -6,8 +6,8 @@
 #include <fstream>
 
 #include "core/parallel.h"
-#include "core/text_file.h"
 #include "grm/matrix_files.h"
+#include "io/text_file.h"
 
 namespace warpbio::grm {
 namespace {

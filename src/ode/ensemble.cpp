@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/dispatch.h"
+#include "cuda/dispatch.h"
 
 namespace warpbio::ode {
 namespace {
@@ -23,7 +23,7 @@ Cost estimate(const Context& context, const Ensemble& ensemble) {
   const double sets = static_cast<double>(ensemble.sets.count);
   const double per_set =
       guess_steps(ensemble) * operations_per_step(ensemble.system, ensemble.method);
-  const double lanes = model::vector_bytes(context.simd) / (ensemble.single ? 4.0 : 8.0);
+  const double lanes = jit::vector_bytes(context.simd) / (ensemble.single ? 4.0 : 8.0);
   const double bytes = 8 * sets * (ensemble.values_per_set() + ensemble.sets.columns.size());
   const double cpu = 0.25e-9 * per_set * std::max(1.0, sets / lanes / context.threads);
   const double cuda = per_set * std::max(3e-9, sets / 2e12) + bytes / 1e10 + 1e-3;

@@ -3,7 +3,7 @@
 
 #include <warpbio/ode/job.h>
 
-#include "model/jit.h"
+#include "jit/host.h"
 #include "ode/sets.h"
 #include "ode/system.h"
 
@@ -16,8 +16,8 @@ struct Ensemble {
   bool compile = true;  // on the CPU; otherwise the interpreter runs
   Sets sets;
   std::vector<double> times;
-  std::vector<double> atol;                     // for each state of the system
-  std::function<model::Toolchain()> toolchain;  // finding it takes longer than a small solve
+  std::vector<double> atol;                   // for each state of the system
+  std::function<jit::Toolchain()> toolchain;  // finding it takes longer than a small solve
   Job job;  // but for its pointers and its batch, which a back end fills in
 
   double* values = nullptr;

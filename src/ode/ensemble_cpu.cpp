@@ -29,7 +29,7 @@ void run_cpu(const Context& context, const Ensemble& ensemble) {
     const std::string source =
         kernel_source(ensemble.system, ensemble.method, Target::cpu, ensemble.single);
     kernel = reinterpret_cast<Kernel>(host_kernel(context, ensemble.toolchain(), source));
-    lanes = model::vector_bytes(context.simd) / (ensemble.single ? 4 : 8);
+    lanes = jit::vector_bytes(context.simd) / (ensemble.single ? 4 : 8);
   }
   const Sets& sets = ensemble.sets;
   std::vector<std::optional<InterpretedSystem>> interpreters(context.threads);

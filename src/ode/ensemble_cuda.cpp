@@ -7,7 +7,7 @@
 #include "cuda/staging.h"
 #include "cuda/status.h"
 #include "cuda/workspace.h"
-#include "model/jit_cuda.h"
+#include "jit/device.h"
 #include "ode/ensemble.h"
 #include "ode/source.h"
 
@@ -148,7 +148,7 @@ class DeviceRun {
   const Context& context_;
   const Ensemble& ensemble_;
   const Sets& sets_;
-  model::DeviceKernel kernel_;
+  jit::DeviceKernel kernel_;
   Job job_;
   cuda::Workspace memory_;
   cuda::Stream streams_[kStreams];

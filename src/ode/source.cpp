@@ -1,7 +1,7 @@
 #include "ode/source.h"
 
 #include "core/error.h"
-#include "model/jit.h"
+#include "jit/host.h"
 
 namespace warpbio::ode {
 namespace {
@@ -126,15 +126,15 @@ std::string kernel_source(const System& system, Method method, Target target, bo
         "  const warpbio::i64 set = blockIdx.x * warpbio::i64{blockDim.x} + threadIdx.x;\n"
         "  if (set < job.sets)\n  ";
     return concat(text, "extern \"C\" __global__ void __launch_bounds__(",
-                  threads_per_block(system.sizes, method), ") ", model::kKernelName,
+                  threads_per_block(system.sizes, method), ") ", jit::kKernelName,
                   "(const __grid_constant__ Job job) {\n", streams ? "" : own_set, "  ", call,
                   "}\n");
   }
   const char* loop =
       "  for (warpbio::i64 set = 0; set < job.sets; set += warpbio::kLanes<Generated::Real>)\n  ";
-  return concat(text, "extern \"C\" WARPBIO_EXPORT void ", model::kKernelName,
-                "(const Job job) {\n", "  const warpbio::FlushSubnormals flush;\n",
-                streams ? "" : loop, "  ", call, "}\n");
+  return concat(text, "extern \"C\" WARPBIO_EXPORT void ", jit::kKernelName, "(const Job job) {\n",
+                "  const warpbio::FlushSubnormals flush;\n", streams ? "" : loop, "  ", call,
+                "}\n");
 }
 
 }  // namespace warpbio::ode

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/dispatch.h"
+#include "cuda/dispatch.h"
 
 namespace warpbio::pk {
 namespace {
@@ -55,7 +55,7 @@ Backend choose_backend(const Context& context, const Study& study, double sample
   const double steps_per_record = study.program.closed_form ? 0.3 : 4;
   const double operations = steps_per_record * study.records.size() *
                             operations_per_step(study.program.system, ode::Method::tsit5);
-  const double vectors = std::max(1.0, samples * 8 / model::vector_bytes(context.simd));
+  const double vectors = std::max(1.0, samples * 8 / jit::vector_bytes(context.simd));
   return choose_backend(context, Cost{0.3e-9 * operations * vectors / context.threads,
                                       operations * samples / 2e12 + 0.02});
 }

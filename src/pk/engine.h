@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "model/jit.h"
+#include "jit/host.h"
 #include "pk/importance.h"
 #include "pk/program.h"
 
@@ -66,8 +66,8 @@ Backend choose_backend(const Context& context, const Study& study, double sample
 
 // Without a toolchain, the CPU interprets the model.
 std::unique_ptr<Engine> host_engine(const Context& context, Study study, Backend backend,
-                                    const model::Toolchain* toolchain);
+                                    const jit::Toolchain* toolchain);
 std::unique_ptr<Engine> cuda_engine(const Context& context, Study study,
-                                    const model::Toolchain& toolchain);
+                                    const jit::Toolchain& toolchain);
 
 }  // namespace warpbio::pk

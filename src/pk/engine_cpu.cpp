@@ -20,8 +20,7 @@ constexpr std::size_t kWorkingBytes = std::size_t{16} << 20;
 
 class HostEngine : public Engine {
  public:
-  HostEngine(const Context& context, Study study, Backend backend,
-             const model::Toolchain* toolchain)
+  HostEngine(const Context& context, Study study, Backend backend, const jit::Toolchain* toolchain)
       : Engine(std::move(study)), reference_(backend == Backend::reference) {
     if (reference_ || toolchain == nullptr) return;
     kernel_ = reinterpret_cast<Kernel>(
@@ -110,7 +109,7 @@ class HostEngine : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> host_engine(const Context& context, Study study, Backend backend,
-                                    const model::Toolchain* toolchain) {
+                                    const jit::Toolchain* toolchain) {
   return std::make_unique<HostEngine>(context, std::move(study), backend, toolchain);
 }
 

@@ -6,7 +6,7 @@
 #include "core/memory.h"
 #include "cuda/staging.h"
 #include "cuda/workspace.h"
-#include "model/jit_cuda.h"
+#include "jit/device.h"
 #include "pk/engine.h"
 #include "pk/kernels.h"
 
@@ -26,7 +26,7 @@ std::size_t bytes_of(const std::vector<T>& values) {
 
 class CudaEngine : public Engine {
  public:
-  CudaEngine(const Context& context, Study study, const model::Toolchain& toolchain)
+  CudaEngine(const Context& context, Study study, const jit::Toolchain& toolchain)
       : Engine(std::move(study)),
         kernel_(context, toolchain, kernel_source(study_.program, ode::Target::cuda)) {
     data_.reset(context, bytes_of(study_.records) + bytes_of(study_.first_record) +
@@ -144,7 +144,7 @@ class CudaEngine : public Engine {
                 "copying the results");
   }
 
-  model::DeviceKernel kernel_;
+  jit::DeviceKernel kernel_;
   cuda::Workspace data_, work_;
   cuda::Stream stream_, urgent_{cuda::Stream::Priority::urgent};
   const Record* records_;
@@ -156,7 +156,7 @@ class CudaEngine : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> cuda_engine(const Context& context, Study study,
-                                    const model::Toolchain& toolchain) {
+                                    const jit::Toolchain& toolchain) {
   return std::make_unique<CudaEngine>(context, std::move(study), toolchain);
 }
 

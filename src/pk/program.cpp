@@ -3,7 +3,7 @@
 #include <warpbio/pk/job.h>
 
 #include "core/error.h"
-#include "model/jit.h"
+#include "jit/host.h"
 
 namespace warpbio::pk {
 namespace {
@@ -88,9 +88,9 @@ std::string kernel_source(const Program& program, ode::Target target) {
       "  pk::solve_job<pk::", program.closed_form ? "ClosedForm" : "Stepper", ">(Kinetics{}, job");
   if (target == ode::Target::cuda) {
     return concat(text, "__global__ void __launch_bounds__(", ode::kThreadsPerBlock, ") ",
-                  model::kKernelName, "(const __grid_constant__ pk::Job job) {\n", call, ");\n}\n");
+                  jit::kKernelName, "(const __grid_constant__ pk::Job job) {\n", call, ");\n}\n");
   }
-  return concat(text, "WARPBIO_EXPORT void ", model::kKernelName,
+  return concat(text, "WARPBIO_EXPORT void ", jit::kKernelName,
                 "(const pk::Job job, int begin, int end) {\n  const FlushSubnormals flush;\n", call,
                 ", begin, end);\n}\n");
 }

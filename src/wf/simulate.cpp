@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "core/dispatch.h"
 #include "core/error.h"
 #include "core/memory.h"
 #include "core/parallel.h"
+#include "cuda/dispatch.h"
 
 namespace warpbio::wf {
 namespace {

@@ -14,10 +14,20 @@ available_simd <- function() {
   levels[seq_len(match(best, levels))]
 }
 
-# The largest difference, relative to the largest expected value. NA and NaN never pass.
+# The largest difference, relative to the largest expected value: for sums of terms of one size,
+# such as G. NA and NaN never pass.
 expect_close <- function(actual, expected, tolerance, label = "relative error") {
   testthat::expect_identical(length(actual), length(expected))
   error <- max(abs(as.vector(actual) - as.vector(expected))) / max(abs(expected))
+  testthat::expect_lte(if (is.na(error)) Inf else error, tolerance, label = label)
+}
+
+# Each element within `tolerance` of its own expected value, plus `absolute`. Use this wherever
+# small values matter.
+expect_each_close <- function(actual, expected, tolerance, absolute = 0, label = "relative error") {
+  testthat::expect_identical(length(actual), length(expected))
+  excess <- pmax(abs(as.vector(actual) - as.vector(expected)) - absolute, 0)
+  error <- max(ifelse(excess == 0, 0, excess / abs(as.vector(expected))))
   testthat::expect_lte(if (is.na(error)) Inf else error, tolerance, label = label)
 }
 

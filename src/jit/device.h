@@ -1,0 +1,29 @@
+// Compiles generated source with NVRTC and launches it. Only CUDA builds define these.
+#pragma once
+
+#include "core/context.h"
+#include "jit/toolchain.h"
+
+struct CUfunc_st;
+struct CUstream_st;
+
+namespace warpbio::jit {
+
+// Machine code for a compute capability such as 90. It needs the toolkit, but no GPU.
+std::string compile_cubin(const Context& context, const Toolchain& toolchain,
+                          const std::string& source, int capability);
+
+// The kernel of `source`, loaded on the context's card, which must be active.
+class DeviceKernel {
+ public:
+  DeviceKernel(const Context& context, const Toolchain& toolchain, const std::string& source);
+
+  // The kernel takes one parameter, by value.
+  void launch(std::size_t blocks, int threads, CUstream_st* stream, const void* parameter,
+              std::size_t shared_bytes = 0) const;
+
+ private:
+  CUfunc_st* function_;
+};
+
+}  // namespace warpbio::jit

@@ -1,0 +1,41 @@
+#include "linalg/blas.h"
+
+#include <initializer_list>
+
+#include "core/system.h"
+
+namespace warpbio::linalg {
+namespace {
+
+template <class Function>
+Function* find_any(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (void* address = os::find_loaded_symbol(name)) return reinterpret_cast<Function*>(address);
+  }
+  return nullptr;
+}
+
+void set_blas_threads(int threads) {
+  static auto* const set = find_any<void(int)>(
+      {"flexiblas_set_num_threads", "openblas_set_num_threads", "MKL_Set_Num_Threads"});
+  if (set != nullptr && threads > 0 && threads != blas_threads()) set(threads);
+}
+
+}  // namespace
+
+std::string blas_description() {
+  auto* const describe = find_any<const char*()>({"openblas_get_config"});
+  return describe == nullptr ? "" : describe();
+}
+
+int blas_threads() {
+  static auto* const get = find_any<int()>(
+      {"flexiblas_get_num_threads", "openblas_get_num_threads", "MKL_Get_Max_Threads"});
+  return get == nullptr ? 0 : get();
+}
+
+BlasThreads::BlasThreads(int threads) : before_(blas_threads()) { set_blas_threads(threads); }
+
+BlasThreads::~BlasThreads() { set_blas_threads(before_); }
+
+}  // namespace warpbio::linalg

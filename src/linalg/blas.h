@@ -1,0 +1,31 @@
+// The BLAS and LAPACK that the package is linked with, and their thread pool where it can be
+// controlled (OpenBLAS, MKL, FlexiBLAS). No other file below the bindings includes a header of R's.
+#pragma once
+
+#include <R_ext/BLAS.h>
+#include <R_ext/Lapack.h>
+
+#include <string>
+
+namespace warpbio::linalg {
+
+// The BLAS's own description of itself; empty if it offers none.
+std::string blas_description();
+
+// 0 if unknown.
+int blas_threads();
+
+// Sets the BLAS's threads for a scope. Its pool competes with OpenMP's even when they take turns,
+// so either call it from one thread with all threads, or from a parallel loop with one.
+class BlasThreads {
+ public:
+  explicit BlasThreads(int threads);
+  ~BlasThreads();
+  BlasThreads(const BlasThreads&) = delete;
+  BlasThreads& operator=(const BlasThreads&) = delete;
+
+ private:
+  int before_;
+};
+
+}  // namespace warpbio::linalg

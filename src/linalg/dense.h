@@ -1,0 +1,25 @@
+// General dense algebra for the evaluation, on the chosen back end.
+#pragma once
+
+#include <vector>
+
+#include "linalg/matrix.h"
+
+namespace warpbio::linalg {
+
+// c = a b'.
+void multiply_dense(const Context& context, ConstMatrix a, ConstMatrix b, Matrix c);
+void multiply_dense_cuda(const Context& context, ConstMatrix a, ConstMatrix b, Matrix c);
+
+// Replaces each row x of `rows` with x s, where s is symmetric, and writes x s x' to `forms`.
+void transform_rows(const Context& context, Matrix rows, ConstMatrix s, double* forms);
+
+// Some rows or columns of a matrix, counted from 0, each with a factor.
+struct Selection {
+  std::vector<std::size_t> index;
+  const double* factor;
+};
+void gather(const Context& context, ConstMatrix from, const Selection& rows,
+            const Selection& columns, Matrix to);
+
+}  // namespace warpbio::linalg

@@ -1,0 +1,244 @@
+// The matrix stays on the card if it fits. Otherwise it stays in the result, and each step streams
+// it through in strips, with blocks as wide as memory allows so that there are few steps. Either
+// way a second stream factors the next pivot block during this step's update.
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "core/parallel.h"
+#include "linalg/inverse.h"
+#include "linalg/inverse_kernels.h"
+#include "linalg/matrix_cuda.h"
+#include "linalg/tiles.h"
+
+namespace warpbio::linalg {
+namespace {
+
+struct Shape {
+  std::size_t n, block;
+  bool resident;
+
+  // The matrix or two strips of it, P, W, three square blocks, and a few vectors.
+  std::size_t bytes(const cuda::Blas& blas) const {
+    return DeviceMatrix::bytes(n, (resident ? n : 2 * block) + 2 * block + 5) +
+           3 * DeviceMatrix::bytes(block, block) +
+           8 * blas.cholesky_work(block, round_up(block, 16));
+  }
+};
+
+Shape choose_shape(const Context& context, const cuda::Blas& blas, std::size_t n) {
+  const std::size_t budget = cuda::memory_budget(context);
+  Shape shape{n, std::min<std::size_t>(n, n < 24000 ? 512 : 1024), true};
+  if (shape.bytes(blas) <= budget) return shape;
+  shape = {n, std::min<std::size_t>(n, 8192), false};
+  while (shape.block > 4 && shape.bytes(blas) > budget)
+    shape.block = round_up(shape.block * 5 / 8, 2);
+  return shape;
+}
+
+class Sweep {
+ public:
+  Sweep(const Context& context, double ridge, Matrix host)
+      : context_(context),
+        ridge_(ridge),
+        host_(host),
+        blas_(context, main_),
+        side_blas_(context, side_, 1),
+        shape_(choose_shape(context, side_blas_, host.rows)),
+        n_(shape_.n),
+        block_(shape_.block),
+        store_(context, n_, shape_.resident ? n_ : 2 * block_),
+        p_(context, n_, block_),
+        w_(context, n_, block_),
+        identity_(context, block_, block_),
+        factor_(context, block_, block_),
+        inverse_factor_(context, block_, block_),
+        diagonal_(context, n_),
+        work_(context, side_blas_.cholesky_work(block_, factor_.stride)),
+        failures_(context, divide_up(n_, block_)) {
+    identity_.clear(main_);
+    main_.wait(context);
+    const std::vector<double> ones(block_, 1.0);
+    upload(context, {identity_.data, 1, block_, identity_.stride + 1}, {ones.data(), 1, block_, 1});
+  }
+
+  Inversion invert(ConstMatrix matrix, const char* name) {
+    if (!shape_.resident) {
+      return invert_on_host(context_, Backend::cuda, matrix, name, host_, [&] {
+        parallel_copy(context_, host_.data, matrix.data, 8 * n_ * n_);
+        return eliminate();
+      });
+    }
+    upload(context_, store_, matrix);
+    failures_.clear(main_);
+    flag_asymmetry(store_, symmetry_tolerance(matrix), failures_.data(), main_);
+    Inversion inversion{Backend::cuda, {}, column_sums(), {}};
+    if (cuda::to_host(context_, failures_)[0] != 0)
+      survey(context_, matrix, name);  // finds the place
+    inversion.elimination = eliminate();
+    if (inversion.elimination.failed_pivot != 0) return inversion;
+    mirror_lower(store_, main_);
+    inversion.inverse_sums = column_sums();
+    download(context_, host_, store_);
+    return inversion;
+  }
+
+ private:
+  Range block_at(std::size_t first) const { return {first, std::min(first + block_, n_)}; }
+
+  std::vector<ColumnSums> column_sums() const {
+    const cuda::Buffer<ColumnSums> sums(context_, n_);
+    sum_columns(store_, sums.data(), main_);
+    main_.wait(context_);
+    return cuda::to_host(context_, sums);
+  }
+
+  Elimination eliminate() {
+    const auto start = std::chrono::steady_clock::now();
+    context_.monitor->begin("Inverting", n_);
+    cuda::Event done[2];
+    factor_next({0, 0});
+    for (std::size_t first = 0; first < n_; first += block_) {
+      step(block_at(first));
+      done[first / block_ % 2].record(main_);
+      // Stay only a step ahead of the card, so that Ctrl-C is prompt.
+      await(done[(first / block_ + 1) % 2]);
+      context_.monitor->advance(block_);
+    }
+    main_.wait(context_);
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    Elimination result = outcome();
+    if (shape_.resident) result.seconds_on_card = elapsed.count();
+    return result;
+  }
+
+  // Only a resident matrix leaves its place on the host unused until the end.
+  void await(const cuda::Event& event) {
+    const std::size_t fresh = shape_.resident ? n_ * n_ - touched_ : 0;
+    touched_ += cuda::await_touching(context_, event, &host_(0, 0) + touched_, fresh);
+  }
+
+  // A block of the matrix on the card: where it lies, or else copied into `spare`.
+  Matrix fetch(Range rows, Range columns, double* spare) {
+    if (shape_.resident)
+      return store_.block(rows.begin, columns.begin, rows.size(), columns.size());
+    const Matrix copy{spare, rows.size(), columns.size(), rows.size()};
+    main_.wait(context_);
+    upload(context_, copy, host_.block(rows.begin, columns.begin, rows.size(), columns.size()));
+    return copy;
+  }
+
+  // Overwrites a block of the matrix.
+  void put(Range rows, Range columns, cuda::Operand values) {
+    if (shape_.resident) {
+      return assign(blas_, store_.block(rows.begin, columns.begin, rows.size(), columns.size()),
+                    values);
+    }
+    const Matrix copy{store_.data, rows.size(), columns.size(), rows.size()};
+    assign(blas_, copy, values);
+    main_.wait(context_);
+    download(context_, host_.block(rows.begin, columns.begin, rows.size(), columns.size()), copy);
+  }
+
+  // Starts on inverse(L) of the block after `pivot`, applying the update from W to a copy of it.
+  void factor_next(Range pivot) {
+    const Range next = block_at(pivot.end);
+    const std::size_t size = next.size(), stride = factor_.stride;
+    blas_.add(size, size, 1, plain(fetch(next, next, store_.data)), ridge_, plain(identity_),
+              factor_.data, stride);
+    copied_.record(main_);
+    side_.follow(copied_);
+    if (pivot.size() > 0) {
+      const Matrix w = w_.block(next.begin, 0, size, pivot.size());
+      side_blas_.gemm(size, size, pivot.size(), -1, plain(w), transposed(w), 1, factor_.data,
+                      stride);
+    }
+    side_blas_.cholesky(size, factor_.data, stride, work_, failures_.data() + next.begin / block_);
+    assign(side_blas_, {diagonal_.data() + next.begin, 1, size, 1}, {factor_.data, stride + 1});
+    assign(side_blas_, inverse_factor_.block(0, 0, size, size), plain(identity_));
+    side_blas_.solve_lower(size, plain(factor_), inverse_factor_.data, stride);
+    factored_.record(side_);
+  }
+
+  void step(Range pivot) {
+    const std::size_t size = pivot.size();
+    const Range before{0, pivot.begin}, after{pivot.end, n_}, onwards{pivot.begin, n_};
+    const auto rows_of_p = [&](Range rows) { return p_.block(rows.begin, 0, rows.size(), size); };
+    assign(blas_, rows_of_p(before), transposed(fetch(pivot, before, store_.data)));
+    assign(blas_, rows_of_p(after), plain(fetch(after, pivot, store_.data)));
+    assign(blas_, rows_of_p(pivot), plain(identity_), -1);
+
+    const double sign = pivot.end == n_ ? -1 : 1;
+    main_.follow(factored_);
+    blas_.gemm(n_, size, size, 1, plain(p_), transposed(inverse_factor_), 0, w_.data, w_.stride);
+    blas_.gemm(n_, size, size, sign, plain(w_), plain(inverse_factor_), 0, p_.data, p_.stride);
+    if (pivot.end < n_) factor_next(pivot);
+
+    // The update also runs over the pivot's rows and columns, which are then replaced.
+    if (shape_.resident) {
+      blas_.syrk(n_, size, -sign, plain(w_), sign, store_.data, store_.stride);
+    } else {
+      update_in_strips(size, sign);
+    }
+    put(pivot, before, transposed(p_));
+    put(onwards, pivot, plain(rows_of_p(onwards)));
+  }
+
+  // Each strip comes back and the one after next goes out while the next is being multiplied.
+  void update_in_strips(std::size_t depth, double sign) {
+    const auto on_host = [&](std::size_t first) {
+      return host_.block(first, first, n_ - first, block_at(first).size());
+    };
+    const auto on_card = [&](std::size_t first) {
+      return store_.block(0, first / block_ % 2 * block_, n_ - first, block_at(first).size());
+    };
+    cuda::Event updated[2];
+    main_.wait(context_);
+    for (std::size_t first = 0; first < n_ + block_; first += block_) {
+      if (first < n_) {
+        const Matrix strip = on_card(first), w = w_.block(first, 0, strip.rows, depth);
+        upload(context_, strip, on_host(first));
+        blas_.gemm(strip.rows, strip.columns, depth, -sign, plain(w), transposed(w), sign,
+                   strip.data, strip.stride);
+        updated[first / block_ % 2].record(main_);
+      }
+      if (first == 0) continue;
+      updated[(first / block_ + 1) % 2].wait(context_);
+      download(context_, on_host(first - block_), on_card(first - block_));
+    }
+  }
+
+  Elimination outcome() const {
+    Elimination result;
+    const std::vector<int> failures = cuda::to_host(context_, failures_);
+    const std::vector<double> diagonal = cuda::to_host(context_, diagonal_);
+    for (std::size_t i = 0; i < n_ && result.failed_pivot == 0; ++i) {
+      const bool failed = failures[i / block_] == static_cast<int>(i % block_) + 1;
+      if (failed || !(diagonal[i] > 0)) result.failed_pivot = i + 1;
+      result.log_determinant += 2 * std::log(diagonal[i]);
+    }
+    return result;
+  }
+
+  const Context& context_;
+  const double ridge_;
+  const Matrix host_;
+  cuda::Stream main_, side_{cuda::Stream::Priority::urgent};
+  cuda::Event copied_, factored_;
+  const cuda::Blas blas_, side_blas_;
+  const Shape shape_;
+  const std::size_t n_, block_;
+  const DeviceMatrix store_, p_, w_, identity_, factor_, inverse_factor_;
+  const cuda::Buffer<double> diagonal_, work_;
+  const cuda::Buffer<int> failures_;
+  std::size_t touched_ = 0;  // values of the result
+};
+
+}  // namespace
+
+Inversion invert_cuda(const Context& context, ConstMatrix matrix, const char* name, double ridge,
+                      Matrix result) {
+  return Sweep(context, ridge, result).invert(matrix, name);
+}
+
+}  // namespace warpbio::linalg

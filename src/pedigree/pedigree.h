@@ -1,0 +1,32 @@
+// Relationships from a pedigree. A = T D T', where T passes half of each parent's genes to its
+// offspring and D holds the variances of Mendelian sampling; products with A take two sweeps over
+// the pedigree (Colleau 2002).
+#pragma once
+
+#include <vector>
+
+#include "linalg/matrix.h"
+
+namespace warpbio::pedigree {
+
+// Animals are numbered from 1, and 0 is an unknown parent. Vectors by animal have a place for 0.
+struct Pedigree {
+  std::vector<int> sire, dam;
+  std::size_t animals() const { return sire.size() - 1; }
+};
+
+// 0 for a founder, and otherwise one more than the later parent's; -1 in or below a loop.
+std::vector<int> generations(const Pedigree& pedigree);
+
+struct Inbreeding {
+  std::vector<double> coefficient;
+  std::vector<double> sampling_variance;  // D
+};
+
+// These need the animals sorted by generation.
+Inbreeding inbreeding(const Context& context, const Pedigree& pedigree);
+void relationships(const Context& context, const Pedigree& pedigree,
+                   const std::vector<double>& sampling_variance, const std::vector<int>& rows,
+                   const std::vector<int>& columns, linalg::Matrix result);
+
+}  // namespace warpbio::pedigree
