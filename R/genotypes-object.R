@@ -144,6 +144,7 @@ dimnames.genotypes <- function(x) list(x$animals$id, x$snps$id)
 
 #' @export
 as.matrix.genotypes <- function(x, ...) {
+  warn_unused(...)
   counts <- if (has_dosages(x)) x$calls else cpp_unpack_calls(compute_settings("cpu"), panel_of(x))
   dimnames(counts) <- dimnames(x)
   counts
@@ -189,6 +190,7 @@ genotypes_title <- function(x) {
 
 #' @export
 print.genotypes <- function(x, ...) {
+  warn_unused(...)
   cat(genotypes_title(check_stored(x, "genotypes", genotypes_format)), "\n", sep = "")
   corner <- pmin(dim(x), c(6, 8))
   print(as.matrix(x[seq_len(corner[1]), seq_len(corner[2])]), digits = 3)
@@ -198,6 +200,7 @@ print.genotypes <- function(x, ...) {
 
 #' @export
 summary.genotypes <- function(object, ...) {
+  warn_unused(...)
   counts <- count_alleles(object)
   counts$called[counts$called == 0] <- NA
   freq <- counts$alleles / (object$ploidy * counts$called)
@@ -220,6 +223,7 @@ summary.genotypes <- function(object, ...) {
 
 #' @export
 print.summary.genotypes <- function(x, ...) {
+  warn_unused(...)
   cat(x$title, "\n", sep = "")
   if (length(x$chromosomes) > 0) cat("Chromosomes:", length(x$chromosomes), "\n")
   cat(sprintf("Missing calls: %.2f%%\n", 100 * (1 - mean(x$snps$call_rate))))

@@ -150,6 +150,7 @@ qc_headline <- function(x) {
 
 #' @export
 print.genotype_qc <- function(x, ...) {
+  warn_unused(...)
   check_stored(x, "genotype_qc", genotype_qc_format)
   cat(qc_headline(x), "\n")
   for (part in list(list(x$snps, "SNP"), list(x$animals, "animal"))) {

@@ -138,6 +138,7 @@ dimnames.apy_inverse <- function(x) list(x$ids, x$ids)
 
 #' @export
 as.matrix.apy_inverse <- function(x, ...) {
+  warn_unused(...)
   check_stored(x, "apy_inverse", apy_format)
   require_memory(8 * prod(dim(x)), "The APY inverse as a dense matrix")
   others <- seq_along(x$ids)[-x$core]
@@ -162,6 +163,7 @@ as.matrix.apy_inverse <- function(x, ...) {
 
 #' @export
 print.apy_inverse <- function(x, ...) {
+  warn_unused(...)
   check_stored(x, "apy_inverse", apy_format)
   cat(
     "APY inverse of G for ", counted(nrow(x), "animal"), ", ", big(length(x$core)),

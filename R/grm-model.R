@@ -141,6 +141,7 @@ dropped_snps <- function(model) {
 
 #' @export
 print.grm_model <- function(x, ...) {
+  warn_unused(...)
   check_stored(x, "grm_model", grm_model_format)
   cat(
     "Method ", quoted(x$method), " with missing = ", quoted(x$missing), ", from ",

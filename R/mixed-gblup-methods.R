@@ -17,6 +17,7 @@
 #' glance(fit)
 #' @export
 summary.gblup <- function(object, ...) {
+  warn_unused(...)
   check_stored(object, "gblup", gblup_format)
   structure(
     list(
@@ -39,6 +40,7 @@ gblup_title <- function(x) {
 
 #' @export
 print.gblup <- function(x, ...) {
+  warn_unused(...)
   cat(gblup_title(check_stored(x, "gblup", gblup_format)))
   cat(sprintf(
     "Genetic variance %.4g, residual variance %.4g, heritability %.3f%s\n",
@@ -50,6 +52,7 @@ print.gblup <- function(x, ...) {
 
 #' @export
 print.summary.gblup <- function(x, ...) {
+  warn_unused(...)
   cat(x$title)
   parts <- list(
     Variances = x$variances, `Fixed effects` = x$coefficients, `Highest breeding values` = x$best
@@ -69,6 +72,7 @@ print.summary.gblup <- function(x, ...) {
 #' @rdname summary.gblup
 #' @export
 tidy.gblup <- function(x, effects = "fixed", ...) {
+  warn_unused(...)
   root <- function(variances) if (is.null(variances)) NA_real_ else sqrt(unname(variances))
   root_diagonal <- function(covariance, size) {
     rep_len(root(if (!is.null(covariance)) diag(covariance)), size)
@@ -93,6 +97,7 @@ tidy.gblup <- function(x, effects = "fixed", ...) {
 #' @rdname summary.gblup
 #' @export
 glance.gblup <- function(x, ...) {
+  warn_unused(...)
   data.frame(
     genetic = x$variances[[1]], residual = x$variances[[2]], heritability = x$heritability[[1]],
     logLik = x$loglik, AIC = stats::AIC(x), nobs = length(x$residuals),
@@ -103,6 +108,7 @@ glance.gblup <- function(x, ...) {
 #' @importFrom stats logLik
 #' @export
 logLik.gblup <- function(object, ...) {
+  warn_unused(...)
   structure(
     object$loglik,
     df = sum(!is.na(object$coefficients)) + NROW(object$variances_vcov),
@@ -112,11 +118,15 @@ logLik.gblup <- function(object, ...) {
 
 #' @importFrom stats nobs
 #' @export
-nobs.gblup <- function(object, ...) length(object$residuals)
+nobs.gblup <- function(object, ...) {
+  warn_unused(..., .accepted = "use.fallback")
+  length(object$residuals)
+}
 
 #' @importFrom stats vcov
 #' @export
 vcov.gblup <- function(object, ...) {
+  warn_unused(...)
   if (is.null(object[["vcov"]])) abort("input", "The iterative solver gives no covariances.")
   object[["vcov"]]
 }

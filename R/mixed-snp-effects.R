@@ -35,7 +35,11 @@ snp_effects <- function(fit, genotypes = NULL, ..., backend = NULL, threads = NU
   if (!any(evaluated)) abort("input", "No animal of `genotypes` is in the evaluation.")
   inform_unmatched(rownames(x)[!evaluated], "genotyped but not evaluated", "left out")
   x <- x[evaluated, ]
-  if (is.null(model)) model <- mean_model(x, count_alleles(x, settings), ...)
+  if (is.null(model)) {
+    model <- mean_model(x, count_alleles(x, settings), ...)
+  } else {
+    warn_unused(...)
+  }
   # Only this form of G is a product of scores.
   model$missing <- "mean"
   if (model$method == "yang") model$method <- "standardized"
@@ -75,6 +79,10 @@ genomic_values <- function(x, model, effect, settings) {
 predict.gblup <- function(object, newdata = NULL, genotypes = NULL, ..., backend = NULL,
                           threads = NULL) {
   if (is.null(newdata)) {
+    warn_unused(...)
+    if (!is.null(genotypes)) {
+      warn("unused", "`genotypes` is not used without `newdata`, the animals to predict.")
+    }
     return(stats::setNames(object$breeding_values$value, object$breeding_values$id))
   }
   effects <- snp_effects(object, genotypes, ..., backend = backend, threads = threads)
@@ -85,6 +93,7 @@ predict.gblup <- function(object, newdata = NULL, genotypes = NULL, ..., backend
 #' @importFrom stats predict
 #' @export
 predict.snp_effects <- function(object, newdata, threads = NULL, ...) {
+  warn_unused(...)
   model <- model_of(object)
   if (is.null(model) || !identical(object$snp, model$snps)) {
     abort("input", "`object` must be the whole result of snp_effects(), in its order.")

@@ -28,6 +28,7 @@ model_code <- function(model, target = "cpu", method = "auto", outputs = NULL, e
 
 #' @export
 print.model_code <- function(x, ...) {
+  warn_unused(...)
   cat(x)
   invisible(x)
 }

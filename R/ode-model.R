@@ -174,12 +174,14 @@ translate_starts <- function(initial, states, scope) {
 
 #' @export
 coef.ode_model <- function(object, ...) {
+  warn_unused(...)
   values <- start_values(check_ode_model(object))[seq_along(object$parameters$name)]
   values[nzchar(names(values))]
 }
 
 #' @export
 print.ode_model <- function(x, ...) {
+  warn_unused(...)
   parameters <- stats::coef(x)
   starts <- utils::tail(start_values(x), length(x$states$name))
   cat(

@@ -101,6 +101,7 @@ dim.parameter_grid <- function(x) c(x$count, length(x$columns))
 
 #' @export
 as.data.frame.parameter_grid <- function(x, ...) {
+  warn_unused(..., .accepted = c("optional", "stringsAsFactors"))
   values <- cpp_set_values(compute_settings("cpu"), check_grid(x)$columns, 0, x$count)
   list2DF(stats::setNames(values, names(x$columns)))
 }
@@ -121,6 +122,7 @@ as.data.frame.parameter_grid <- function(x, ...) {
 
 #' @export
 print.parameter_grid <- function(x, ...) {
+  warn_unused(...)
   check_stored(x, "parameter_grid", parameter_grid_format)
   cat(if (x$type == "sobol") "Sobol points:" else "A grid of", counted(x$count, "set"), "\n")
   for (i in seq_along(x$columns)) {

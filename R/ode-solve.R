@@ -154,6 +154,7 @@ check_sweep <- function(x) check_stored(x, "ode_sweep", ode_sweep_format)
 
 #' @export
 print.ode_sweep <- function(x, ...) {
+  warn_unused(...)
   size <- dim(check_sweep(x)$values)
   kept <- if (is.null(x$summary)) "" else paste0("the ", enumerate(x$summary), " of ")
   cat("A sweep of ", counted(size[3], "set"), ", solved on ", quoted(x$backend), "\n", sep = "")
@@ -166,6 +167,7 @@ print.ode_sweep <- function(x, ...) {
 
 #' @export
 as.data.frame.ode_sweep <- function(x, ...) {
+  warn_unused(..., .accepted = c("optional", "stringsAsFactors"))
   size <- dim(check_sweep(x)$values)
   require_memory(8 * prod(size) * (ncol(x$sets) + 4), "The long form")
   per_set <- size[1] * size[2]

@@ -106,16 +106,21 @@ converged_estimates <- function(x) {
 }
 
 #' @export
-vcov.pk_bootstrap <- function(object, ...) stats::cov(converged_estimates(object))
+vcov.pk_bootstrap <- function(object, ...) {
+  warn_unused(...)
+  stats::cov(converged_estimates(object))
+}
 
 #' @export
 confint.pk_bootstrap <- function(object, parm = names(object$original), level = 0.95, ...) {
+  warn_unused(...)
   limits <- percentile_limits(converged_estimates(object), tail_levels(level))
   chosen_parameters(limits, parm)
 }
 
 #' @export
 print.pk_bootstrap <- function(x, digits = 3, ...) {
+  warn_unused(...)
   kept <- converged_estimates(x)
   cat(
     "A bootstrap of ", counted(length(x$status), "replicate"), ", ", big(nrow(kept)),

@@ -55,6 +55,7 @@ subject_keys <- function(ids) {
 #' @rdname pk-diagnostics
 #' @export
 predict.pk_fit <- function(object, newdata = NULL, backend = NULL, threads = NULL, ...) {
+  warn_unused(...)
   model <- check_pk_fit(object)$model
   control <- object$control
   data <- if (is.null(newdata)) object$data else newdata
@@ -70,6 +71,7 @@ predict.pk_fit <- function(object, newdata = NULL, backend = NULL, threads = NUL
 #' @export
 augment.pk_fit <- function(x, replicates = 1000, seed = x$control$seed, backend = NULL,
                            threads = NULL, ...) {
+  warn_unused(...)
   study <- fitted_study(check_pk_fit(x))
   check_count(replicates, max(study$observations) + 2)
   seed <- resolve_seed(seed)

@@ -29,17 +29,22 @@ NULL
 
 #' @rdname pk-fit-methods
 #' @export
-coef.pk_fit <- function(object, ...) stats::coef(check_pk_fit(object)$model)
+coef.pk_fit <- function(object, ...) {
+  warn_unused(...)
+  stats::coef(check_pk_fit(object)$model)
+}
 
 #' @rdname pk-fit-methods
 #' @export
 vcov.pk_fit <- function(object, type = object$control$covariance, ...) {
+  warn_unused(...)
   check_pk_fit(object)$covariances[[check_choice(type, c("information", "sandwich"))]]
 }
 
 #' @rdname pk-fit-methods
 #' @export
 confint.pk_fit <- function(object, parm = names(stats::coef(object)), level = 0.95, ...) {
+  warn_unused(...)
   values <- stats::coef(object)
   errors <- sqrt(diag(stats::vcov(object)))
   model <- object$model
@@ -57,13 +62,17 @@ confint.pk_fit <- function(object, parm = names(stats::coef(object)), level = 0.
 #' @rdname pk-fit-methods
 #' @export
 logLik.pk_fit <- function(object, ...) {
+  warn_unused(...)
   df <- sum(estimated(check_pk_fit(object)$model))
   structure(-object$m2ll / 2, df = df, nobs = stats::nobs(object), class = "logLik")
 }
 
 #' @importFrom stats nobs
 #' @export
-nobs.pk_fit <- function(object, ...) check_pk_fit(object)$objective$nobs
+nobs.pk_fit <- function(object, ...) {
+  warn_unused(..., .accepted = "use.fallback")
+  check_pk_fit(object)$objective$nobs
+}
 
 #' @rdname pk-fit-methods
 #' @export
@@ -93,6 +102,7 @@ anova.pk_fit <- function(object, ...) {
 #' @rdname pk-fit-methods
 #' @export
 tidy.pk_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
+  warn_unused(...)
   values <- stats::coef(x)
   entries <- omega_entries(x$model)
   table <- data.frame(
@@ -113,6 +123,7 @@ tidy.pk_fit <- function(x, conf.int = FALSE, conf.level = 0.95, ...) {
 #' @rdname pk-fit-methods
 #' @export
 glance.pk_fit <- function(x, ...) {
+  warn_unused(...)
   likelihood <- stats::logLik(x)
   data.frame(
     logLik = as.numeric(likelihood), AIC = stats::AIC(likelihood), BIC = stats::BIC(likelihood),
@@ -133,6 +144,7 @@ back_transform <- function(values, back) {
 #' @rdname pk-fit-methods
 #' @export
 summary.pk_fit <- function(object, level = 0.95, ...) {
+  warn_unused(...)
   table <- tidy(object, conf.int = TRUE, conf.level = level)
   model <- object$model
   own <- table[seq_len(nrow(model$thetas)), ]
@@ -163,6 +175,7 @@ summary.pk_fit <- function(object, level = 0.95, ...) {
 
 #' @export
 print.summary.pk_fit <- function(x, digits = 3, ...) {
+  warn_unused(...)
   overall <- x$glance
   cat(
     "A QRPEM fit of ", counted(overall$nobs, "observation"), " of ",

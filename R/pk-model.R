@@ -126,6 +126,7 @@ omega_entries <- function(model) {
 
 #' @export
 coef.pk_model <- function(object, ...) {
+  warn_unused(...)
   entries <- omega_entries(as_pk_model(object))
   stats::setNames(
     c(object$thetas$value, object$omega[cbind(entries$row, entries$column)]),
@@ -154,6 +155,7 @@ update.pk_model <- function(object, ...) {
 
 #' @export
 print.pk_model <- function(x, ...) {
+  warn_unused(...)
   roles <- theta_roles(as_pk_model(x))
   closed <- length(pk_nodes(x, "propagate")) > 0
   cat("A population PK/PD model", if (closed) " in closed form", "\n", sep = "")

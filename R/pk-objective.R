@@ -55,6 +55,7 @@ pk_objective <- function(model, data, samples = 4096, seed = NULL, rtol = 1e-5, 
 
 #' @export
 print.pk_objective <- function(x, ...) {
+  warn_unused(...)
   check_stored(x, "pk_objective", pk_objective_format)
   cat(
     sprintf("-2LL %.3f, OFV %.3f, Monte Carlo error %.2g\n", x$m2ll, x$ofv, x$mc_error),

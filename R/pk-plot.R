@@ -11,12 +11,13 @@ plot.pk_fit <- function(x, type = "gof", ids = NULL, ...) {
   check_pk_fit(x)
   invisible(switch(check_choice(type, c("gof", "trace", "individual")),
     gof = plot_goodness(augment(x, ...), fitted_study(x)),
-    trace = plot_trace(x),
+    trace = plot_trace(x, ...),
     individual = plot_individuals(x, ids, ...)
   ))
 }
 
-plot_trace <- function(fit) {
+plot_trace <- function(fit, ...) {
+  warn_unused(...)
   trace <- fit$trace
   shown <- c("m2ll", names(stats::coef(fit))[estimated(fit$model)])
   before <- open_panels(min(length(shown), 20))

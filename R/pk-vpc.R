@@ -101,6 +101,7 @@ vpc_band <- function(points, simulated, probabilities, tails) {
 
 #' @export
 print.pk_vpc <- function(x, ...) {
+  warn_unused(...)
   print(check_stored(x, "pk_vpc", pk_vpc_format)$bands, digits = 3, row.names = FALSE)
   invisible(x)
 }

@@ -66,6 +66,20 @@ check_named_numbers <- function(x, arg) {
   stats::setNames(as.numeric(unlist(x)), as.character(names(x)))
 }
 
+# An S3 method must take `...`, where a misspelt argument would vanish. `.accepted` names those
+# that R's own functions pass to every method of the generic.
+warn_unused <- function(..., .accepted = character()) {
+  if (...length() == 0) {
+    return(invisible())
+  }
+  names <- c(...names(), character(...length()))[seq_len(...length())]
+  labels <- ifelse(nzchar(names), paste0("`", names, "`"), "one without a name")
+  unused <- unique(labels[!names %in% .accepted])
+  if (length(unused) > 0) {
+    warn("unused", "These arguments are not used: ", enumerate(unused, Inf), ".")
+  }
+}
+
 range_text <- function(min, max) {
   if (is.finite(min) && is.finite(max)) {
     paste(" from", min, "to", max)

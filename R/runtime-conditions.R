@@ -71,7 +71,10 @@ enumerate <- function(x, limit = 5, last = "and") {
   paste(paste(x[-length(x)], collapse = ", "), last, x[length(x)])
 }
 
-big <- function(n) format(n, big.mark = ",", scientific = FALSE, trim = TRUE)
+# A number with its thousands marked, whatever the option OutDec says.
+big <- function(n, ...) {
+  format(n, big.mark = ",", decimal.mark = ".", scientific = FALSE, trim = TRUE, ...)
+}
 
 # "1 animal", "2,000 animals".
 counted <- function(n, noun, plural = paste0(noun, "s")) paste(big(n), if (n == 1) noun else plural)

@@ -10,6 +10,7 @@ output_starts <- function(model) {
 
 #' @export
 coef.sbml_model <- function(object, ...) {
+  warn_unused(...)
   values <- NextMethod()
   symbols <- object$sbml$symbols
   values[names(values) %in% symbols$id[symbols$kind != "species"]]
@@ -48,6 +49,7 @@ sbml_title <- function(sbml) {
 
 #' @export
 print.summary.sbml_model <- function(x, ...) {
+  warn_unused(...)
   cat(x$title, "\n", sep = "")
   for (part in c("species", "compartments", "parameters", "reactions", "events")) {
     if (nrow(x[[part]]) == 0) next

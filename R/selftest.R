@@ -86,6 +86,7 @@ describe_machine <- function(info) {
 
 #' @export
 print.backend_selftest <- function(x, ...) {
+  warn_unused(...)
   machine <- attr(x, "machine")
   if (is.null(machine)) {
     return(NextMethod())

@@ -88,6 +88,7 @@ is.na.sfs <- function(x) array(attr(x, "mask") | is.na(as.vector(x)), dim(x))
 
 #' @export
 as.array.sfs <- function(x, ...) {
+  warn_unused(...)
   copies <- stats::setNames(lapply(dim(x), function(bins) seq_len(bins) - 1), sfs_labels(x))
   array(replace(as.vector(x), is.na(x), NA), dim(x), copies)
 }
@@ -123,7 +124,7 @@ print.sfs <- function(x, digits = 5, ...) {
   check_sfs(x)
   cat(
     if (is_folded(x)) "Folded" else "Unfolded", " spectrum of ", enumerate(dim(x) - 1, Inf),
-    " chromosomes: ", format(sum(x), digits = 7, big.mark = ","), " sites, ",
+    " chromosomes: ", big(sum(x), digits = 7), " sites, ",
     counted(sum(is.na(x)), "cell"), " masked\n",
     sep = ""
   )

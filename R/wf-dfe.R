@@ -105,6 +105,7 @@ gauss_legendre <- function(n) {
 
 #' @export
 print.wf_dfe <- function(x, ...) {
+  warn_unused(...)
   check_stored(x, "wf_dfe", wf_dfe_format)
   cat("Distribution of fitness effects: ", x$label, "\n", sep = "")
   invisible(x)

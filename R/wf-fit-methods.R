@@ -4,6 +4,7 @@ check_wf_fit <- function(fit, arg = deparse(substitute(fit))) {
 
 #' @export
 print.wf_fit <- function(x, ...) {
+  warn_unused(...)
   check_wf_fit(x)
   cat(
     "Wright-Fisher fit by ", if (x$method == "exact") "exact spectra" else "simulation", ", ",
@@ -20,6 +21,7 @@ print.wf_fit <- function(x, ...) {
 
 #' @export
 logLik.wf_fit <- function(object, ...) {
+  warn_unused(...)
   space <- check_wf_fit(object)$space
   structure(
     object$loglik,
@@ -29,10 +31,14 @@ logLik.wf_fit <- function(object, ...) {
 }
 
 #' @export
-fitted.wf_fit <- function(object, ...) check_wf_fit(object)$fitted
+fitted.wf_fit <- function(object, ...) {
+  warn_unused(...)
+  check_wf_fit(object)$fitted
+}
 
 #' @export
 residuals.wf_fit <- function(object, ...) {
+  warn_unused(...)
   poisson_residuals(check_wf_fit(object)$data, object$fitted)
 }
 
@@ -73,6 +79,7 @@ plot.wf_fit <- function(x, ...) {
 confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = NULL,
                            backend = NULL, threads = NULL, distribute = FALSE, devices = NULL,
                            checkpoint = NULL, ...) {
+  warn_unused(...)
   labels <- check_wf_fit(object)$space$labels
   if (missing(parm)) parm <- labels
   wanted <- match(parm, if (is.character(parm)) labels else seq_along(labels))

@@ -1,9 +1,10 @@
 #' @export
 print.wf_model <- function(x, ...) {
+  warn_unused(...)
   check_wf_model(x)
   cat(
     "Wright-Fisher model: ", counted(length(x$populations), "population"), ", ",
-    counted(x$generations, "generation"), ", ", format(x$sites, big.mark = ","), " sites\n",
+    counted(x$generations, "generation"), ", ", big(x$sites), " sites\n",
     sep = ""
   )
   if (!is.null(x$dfe)) cat("Fitness effects: ", x$dfe, "; shown at their mean\n", sep = "")

@@ -139,6 +139,7 @@ continue_numbering <- function(sim, start, carried) {
 
 #' @export
 print.wf_simulation <- function(x, ...) {
+  warn_unused(...)
   check_wf_simulation(x)
   cat(
     "Wright-Fisher simulation: ", counted(length(x$model$populations), "population"), ", ",
