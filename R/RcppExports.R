@@ -117,12 +117,12 @@ cpp_invert <- function(settings, matrix, name, ridge) {
     .Call(`_warpbio_cpp_invert`, settings, matrix, name, ridge)
 }
 
-cpp_survey <- function(settings, matrix, name) {
-    .Call(`_warpbio_cpp_survey`, settings, matrix, name)
+cpp_check_symmetric <- function(settings, matrix, name) {
+    .Call(`_warpbio_cpp_check_symmetric`, settings, matrix, name)
 }
 
-cpp_find_twins <- function(settings, matrix, tolerance) {
-    .Call(`_warpbio_cpp_find_twins`, settings, matrix, tolerance)
+cpp_find_duplicate_rows <- function(settings, matrix, tolerance) {
+    .Call(`_warpbio_cpp_find_duplicate_rows`, settings, matrix, tolerance)
 }
 
 cpp_tcrossprod <- function(settings, a, b) {

@@ -9,7 +9,8 @@ apy_format <- 1L
 #' columns of G and its diagonal are formed, so memory grows as animals times core animals.
 #'
 #' @param x G with IDs as dimnames; or genotypes, or the path of a file of them.
-#' @param core The IDs of the core animals, or their positions, or how many to draw at random.
+#' @param core The IDs of the core animals, or their positions, or how many to draw at random; or a
+#'   logical vector, which is matched by name if it has names.
 #' @param ridge A number to add to the diagonal of G.
 #' @param ped,weight For genotypes, a pedigree to blend G with as [grm_blend()] does, and its
 #'   weight.
@@ -28,8 +29,8 @@ apy_format <- 1L
 apy_inverse <- function(x, core, ridge = 0, ped = NULL, weight = 0.05, ..., backend = NULL,
                         threads = NULL) {
   settings <- compute_settings(backend, threads)
-  check_number(ridge, 0)
-  check_number(weight, 0, 1)
+  ridge <- as.numeric(check_number(ridge, 0))
+  weight <- as.numeric(check_number(weight, 0, 1))
   genotyped <- inherits(x, c("genotypes", "genotype_qc")) || is.character(x) || NROW(x) != NCOL(x)
   blocks <- if (genotyped) {
     genomic_blocks(genotypes_argument(x, threads = threads), ped, weight, settings, ...)
@@ -42,9 +43,9 @@ apy_inverse <- function(x, core, ridge = 0, ped = NULL, weight = 0.05, ..., back
   core <- core_positions(core, ids)
   others <- seq_along(ids)[-core]
   core_inverse <- invert_matrix(blocks$core(core), ridge, settings, "G[core, core]")
-  regression <- cpp_transform_rows(settings, blocks$across(others, core), core_inverse)
+  regression <- cpp_transform_rows(settings, blocks$others_by_core(others, core), core_inverse)
   diagonal <- blocks$diagonal()[others] + ridge
-  residual <- stats::setNames(diagonal - attr(regression, "forms"), ids[others])
+  residual <- stats::setNames(diagonal - attr(regression, "quadratic_forms"), ids[others])
   explained <- which(!(residual > 1e-8 * diagonal))
   if (length(explained) > 0) {
     abort(
@@ -66,24 +67,31 @@ apy_inverse <- function(x, core, ridge = 0, ped = NULL, weight = 0.05, ..., back
 }
 
 core_positions <- function(core, ids) {
-  if (is.logical(core) && length(core) == length(ids)) core <- which(core)
-  if (length(core) == 0) stop_input("core", "at least one animal", core)
-  if (!is.numeric(core)) {
-    return(match_ids(check_ids(as_ids(core), "`core`"), ids, "`core`", "`x`"))
+  if (is.logical(core)) core <- chosen_by_flags(core, ids)
+  if (!is.numeric(core) || length(core) == 0) {
+    return(match_ids(id_argument(core, "core"), ids, "`core`", "`x`"))
   }
   check_numbers(core, 1, length(ids))
   if (any(core %% 1 != 0)) stop_input("core", "whole numbers or IDs", core[core %% 1 != 0][1])
   if (length(core) == 1) sort(sample.int(length(ids), core)) else core_positions(ids[core], ids)
 }
 
+# The IDs at which a logical `core` is TRUE. Its names, if it has them, say which those are.
+chosen_by_flags <- function(core, ids) {
+  if (anyNA(core) || (is.null(names(core)) && length(core) != length(ids))) {
+    stop_input("core", "TRUE or FALSE for every animal", core)
+  }
+  (if (is.null(names(core))) ids else names(core))[core]
+}
+
 # The parts of G that APY needs, from the matrix or from genotypes.
 matrix_blocks <- function(x, settings) {
   ids <- named_ids(x)
-  cpp_survey(settings, x, "x")
+  cpp_check_symmetric(settings, x, "x")
   list(
     ids = ids,
     core = function(core) x[core, core, drop = FALSE],
-    across = function(others, core) gather(x, others, core, settings),
+    others_by_core = function(others, core) gather(x, others, core, settings),
     diagonal = function() diag(x, names = FALSE)
   )
 }
@@ -100,9 +108,9 @@ genomic_blocks <- function(x, ped, weight, settings, ...) {
     }
     other <- if (!identical(rows, columns)) x[columns, ]
     if (is.null(traced)) {
-      return(relate(model, x[rows, ], other, share, settings))
+      return(grm_block(model, x[rows, ], other, share, settings))
     }
-    relate(model, x[rows, ], other, share, settings, 1 - weight) +
+    grm_block(model, x[rows, ], other, share, settings, 1 - weight) +
       weight * pedigree_block(traced, ids[rows], ids[columns], settings)
   }
   diagonal <- function() {
@@ -112,10 +120,13 @@ genomic_blocks <- function(x, ped, weight, settings, ...) {
     }
     (1 - weight) * genomic + weight * (1 + traced$inbreeding[match(ids, traced$id)])
   }
-  list(ids = ids, core = function(core) block(core, core), across = block, diagonal = diagonal)
+  list(
+    ids = ids, core = function(core) block(core, core), others_by_core = block, diagonal = diagonal
+  )
 }
 
-# The product with a matrix of a few columns.
+# The product with a matrix of a few columns. With e = inverse(M) (v_n - P v_c), it is e for the
+# other animals and inverse(G_cc) v_c - P' e for the core.
 apy_times <- function(x, v) {
   at_core <- v[x$core, , drop = FALSE]
   unexplained <- (v[-x$core, , drop = FALSE] - x$regression %*% at_core) / x$residual
@@ -156,9 +167,9 @@ as.matrix.apy_inverse <- function(x, ...) {
   i <- if (missing(i)) seq_along(x$ids) else resolve_subscript(i, x$ids, "animal")
   j <- if (missing(j)) seq_along(x$ids) else resolve_subscript(j, x$ids, "animal")
   require_memory(32 * nrow(x) * length(j), "That part of the APY inverse")
-  picks <- matrix(0, nrow(x), length(j), dimnames = list(x$ids, x$ids[j]))
-  picks[cbind(j, seq_along(j))] <- 1
-  apy_times(x, picks)[i, , drop = drop]
+  unit_vectors <- matrix(0, nrow(x), length(j), dimnames = list(x$ids, x$ids[j]))
+  unit_vectors[cbind(j, seq_along(j))] <- 1
+  apy_times(x, unit_vectors)[i, , drop = drop]
 }
 
 #' @export

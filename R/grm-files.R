@@ -38,7 +38,7 @@ write_grm <- function(G, path, format = NULL, genotypes = NULL) {
   G <- if (sparse) symmetric_sparse(G) else square_matrix(G)
   ids <- writable_ids(matrix_ids(G), "G")
   if (!identical(plain_ids(ids), ids)) stop_input("G", "named without quotes or end marks", ids[1])
-  if (!sparse) cpp_survey(settings, G, "G")
+  if (!sparse) cpp_check_symmetric(settings, G, "G")
   if (format %in% c("gcta", "plink")) {
     return(write_gcta(G, ids, path, genotypes, settings))
   }
@@ -148,7 +148,7 @@ read_grm <- function(path) {
   if (length(result) == 0) stop_file(path, "it holds no matrix.")
   if (layout == "square") {
     withCallingHandlers(
-      cpp_survey(settings, result, "G"),
+      cpp_check_symmetric(settings, result, "G"),
       warpbio_input_error = function(e) stop_file(path, conditionMessage(e))
     )
   } else {

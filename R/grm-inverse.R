@@ -33,34 +33,35 @@ grm_inverse <- function(G, ridge = 0, backend = NULL, threads = NULL) {
 # Also leaves the sum of the squares of the inverse, which REML needs, as an attribute.
 invert_matrix <- function(x, ridge, settings, name = "G") {
   inverse <- cpp_invert(settings, x, name, ridge)
-  run <- attr(inverse, "inversion")
+  inversion <- attr(inverse, "inversion")
   attr(inverse, "inversion") <- NULL
   dimnames(inverse) <- dimnames(x)
-  attr(inverse, "log_determinant") <- run$log_determinant
-  attr(inverse, "condition") <- check_condition(x, name, ridge, run, settings)
+  attr(inverse, "log_determinant") <- inversion$log_determinant
+  attr(inverse, "condition") <- check_condition(x, name, ridge, inversion, settings)
   attr(inverse, "ridge") <- ridge
-  attr(inverse, "backend") <- run$backend
-  attr(inverse, "squares") <- sum(run$inverse_sums$squares)
+  attr(inverse, "backend") <- inversion$backend
+  attr(inverse, "squares") <- sum(inversion$inverse_sums$squares)
   inverse
 }
 
 # The condition number, from the column sums of a matrix and its inverse; an error if singular.
-check_condition <- function(x, name, ridge, run, settings) {
-  norm <- max(run$sums$absolute) + ridge
-  condition <- if (run$failed_pivot > 0) Inf else norm * max(run$inverse_sums$absolute)
-  sums <- run$sums$plain + ridge
-  # Row sums that are tiny, and not clearly above zero, are rounding; that of a .grm.bin file too.
+check_condition <- function(x, name, ridge, inversion, settings) {
+  norm <- max(inversion$sums$absolute) + ridge
+  condition <- if (inversion$failed_pivot > 0) Inf else norm * max(inversion$inverse_sums$absolute)
+  sums <- inversion$sums$total + ridge
+  # A centred G has row sums of zero. 1e-5 allows for the single precision of a .grm.bin file, and
+  # the second test tells rounding, which has either sign, from a small ridge.
   centred <- length(sums) > 1 && max(abs(sums)) <= 1e-5 * norm &&
     mean(sums) <= max(stats::sd(sums), 1e-12 * norm)
   if (centred || !isTRUE(condition < 1 / (max(nrow(x), 100) * .Machine$double.eps))) {
-    stop_singular(x, name, ridge, run$failed_pivot, condition, centred, settings)
+    stop_singular(x, name, ridge, inversion$failed_pivot, condition, centred, settings)
   }
   condition
 }
 
 stop_singular <- function(x, name, ridge, failed_pivot, condition, centred, settings) {
   ids <- matrix_ids(x)
-  twins <- matrix(ids[cpp_find_twins(settings, x, 1e-6)], ncol = 2, byrow = TRUE)
+  duplicates <- matrix(ids[cpp_find_duplicate_rows(settings, x, 1e-6)], ncol = 2, byrow = TRUE)
   causes <- c(
     if (centred) {
       paste(
@@ -68,10 +69,11 @@ stop_singular <- function(x, name, ridge, failed_pivot, condition, centred, sett
         "animals. Supply base-population frequencies as `freq`, or add a ridge."
       )
     },
-    if (nrow(twins) > 0) {
+    if (nrow(duplicates) > 0) {
       paste0(
         "Some animals are duplicates, with the same genotypes: ",
-        enumerate(paste(quoted(twins[, 1]), "=", quoted(twins[, 2]))), ". Keep one of each."
+        enumerate(paste(quoted(duplicates[, 1]), "=", quoted(duplicates[, 2]))),
+        ". Keep one of each."
       )
     },
     causes_in_genotypes(x, ids)
@@ -90,7 +92,7 @@ stop_singular <- function(x, name, ridge, failed_pivot, condition, centred, sett
     paste0("* ", causes, "\n", collapse = ""),
     if (ridge > 0) "Use a larger `ridge`" else "To invert it anyway, add a `ridge` such as 0.01",
     " to its diagonal, or blend it with the pedigree's relationships by grm_blend().",
-    data = list(duplicates = twins)
+    data = list(duplicates = duplicates)
   )
 }
 

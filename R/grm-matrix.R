@@ -60,7 +60,7 @@ grm <- function(x, method = "vanraden", missing = "mean", freq = NULL, weights =
   result <- if (scaling$sharded) {
     assemble_grm(x, model, symmetric_spec(model, x, share, settings), scaling)
   } else {
-    relate(model, x, NULL, share, settings)
+    grm_block(model, x, NULL, share, settings)
   }
   attr(result, "dropped") <- dropped_snps(model)
   attr(result, "model") <- model
@@ -91,8 +91,8 @@ genotypes_argument <- function(x, ..., threads = NULL) {
 missing_share <- function(x, counts = count_alleles(x)) sum(nrow(x) - counts$called) / prod(dim(x))
 
 # The relationships under `model` of the animals of `rows` with those of `columns`, or with each
-# other if that is NULL. `share` of the calls are missing, at most.
-relate <- function(model, rows, columns, share, settings, factor = 1) {
+# other if that is NULL, times `factor`. `share` is an upper bound on the share of missing calls.
+grm_block <- function(model, rows, columns, share, settings, factor = 1) {
   spec <- product_spec(model, share)
   if (is.null(columns)) spec <- symmetric_spec(model, rows, share, settings)
   if (!is.null(spec$diagonal)) spec$diagonal <- factor * spec$diagonal
@@ -136,6 +136,7 @@ self_relationships <- function(model, x, share, settings) {
   spec <- product_spec(model, share)
   score <- function(count) colSums(score_coefficients(model) * count^(0:2))^2
   terms <- if (model$method == "yang") {
+    # x^2 - (1 + 2p) x + 2 p^2, where the centre is 2p (Yang et al. 2010, equation 6).
     list(spec$centre^2 / 2, -1 - spec$centre, 1)
   } else {
     # The quadratic through the three squared scores, which for the additive one is its square.

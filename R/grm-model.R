@@ -17,22 +17,15 @@ grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
   variance <- replace(x$ploidy * freq * (1 - freq), unknown, 0)
   standardized <- method %in% c("standardized", "yang")
 
-  # With a supplied frequency of 0 or 1 an animal may still carry the other allele.
-  silent <- variance == 0 & (standardized | !supplied)
-  # The allowance keeps a SNP whose frequency is exactly the limit, whichever allele is counted.
-  rare <- min_maf > 0 & (unknown | pmin(freq, 1 - freq) < min_maf - 1e-12)
+  rare <- rare_snps(freq, min_maf)
   filtered <- rare | weights == 0
+  # The first that applies, as a position in `drop_reasons`. With a supplied frequency of 0 or 1 an
+  # animal may still carry the other allele, so that SNP is not monomorphic.
   reason <- integer(ncol(x))
   reason[weights == 0] <- 5L
   reason[rare] <- 4L
-  reason[silent] <- 3L
+  reason[variance == 0 & (standardized | !supplied)] <- 3L
   reason[unknown] <- if (supplied) 2L else 1L
-  if (any(rare)) {
-    inform(
-      "dropped", "Dropped ", big(sum(rare)), " of ", counted(ncol(x), "SNP"),
-      " with a minor allele frequency below ", min_maf, "."
-    )
-  }
 
   weights[filtered] <- 0
   if (sum(weights * variance) == 0) {
@@ -56,10 +49,23 @@ grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
   )
 }
 
+# Whether each SNP falls below `min_maf`, with a message if any does.
+rare_snps <- function(freq, min_maf) {
+  # The allowance keeps a SNP whose frequency is exactly the limit, whichever allele is counted.
+  rare <- min_maf > 0 & (is.na(freq) | pmin(freq, 1 - freq) < min_maf - 1e-12)
+  if (any(rare)) {
+    inform(
+      "dropped", "Dropped ", big(sum(rare)), " of ", counted(length(freq), "SNP"),
+      " with a minor allele frequency below ", min_maf, "."
+    )
+  }
+  rare
+}
+
 # The model for other functions' `...`, with the defaults of grm().
 mean_model <- function(x, counts, method = "vanraden", freq = NULL, weights = NULL, min_maf = 0,
                        ...) {
-  if (...length() > 0) abort("input", "There is no argument `", ...names()[1], "`.")
+  if (...length() > 0) abort("input", "There is no argument `", c(...names(), "...")[1], "`.")
   grm_model(x, counts, method, "mean", freq, weights, min_maf)
 }
 

@@ -19,7 +19,8 @@ grm_pca <- function(G, components = 2, threads = NULL) {
   settings <- compute_settings("cpu", threads)
   G <- square_matrix(G)
   wanted <- seq_len(check_count(components, max = nrow(G)))
-  cpp_survey(settings, G, "G")
+  cpp_check_symmetric(settings, G, "G")
+  if (!(sum(diag(G)) > 0)) abort("input", "`G` has no variance: its trace is not positive.")
   small <- nrow(G) <= max(1000, 20 * components)
   found <- if (small) eigen(G, symmetric = TRUE) else leading_eigenvectors(G, components, settings)
   values <- pmax(found$values[wanted], 0)
@@ -31,27 +32,29 @@ grm_pca <- function(G, components = 2, threads = NULL) {
   )
 }
 
+# Rayleigh-Ritz on a block Krylov basis of G, which grows until the eigenvectors have converged.
 leading_eigenvectors <- function(G, count, settings) {
   block <- with_seed(1, matrix(stats::rnorm(nrow(G) * (count + 4)), nrow(G)))
-  basis <- image <- matrix(0, nrow(G), 0)
+  basis <- product <- matrix(0, nrow(G), 0)
   repeat {
     # Twice, since once leaves rounding in the directions already taken.
     for (pass in 1:2) block <- qr.Q(qr(block - basis %*% crossprod(basis, block), LAPACK = TRUE))
     basis <- cbind(basis, block)
     block <- times_thin(G, block, settings)
-    image <- cbind(image, block)
-    small <- eigen(crossprod(basis, image), symmetric = TRUE)
-    weights <- small$vectors[, seq_len(count), drop = FALSE]
+    product <- cbind(product, block)
+    projected <- eigen(crossprod(basis, product), symmetric = TRUE)
+    weights <- projected$vectors[, seq_len(count), drop = FALSE]
     vectors <- basis %*% weights
-    residual <- image %*% weights - vectors * rep(small$values[seq_len(count)], each = nrow(G))
-    converged <- sqrt(sum(residual^2)) <= 1e-8 * abs(small$values[1])
+    values <- projected$values[seq_len(count)]
+    residual <- product %*% weights - vectors * rep(values, each = nrow(G))
+    converged <- sqrt(sum(residual^2)) <= 1e-8 * abs(values[1])
     if (converged || ncol(basis) + ncol(block) > nrow(G)) {
-      return(list(values = small$values, vectors = vectors))
+      return(list(values = values, vectors = vectors))
     }
   }
 }
 
-#' Pictures of G
+#' Plots of G
 #'
 #' * `"heatmap"`: G with relatives next to each other. Beyond 500 animals each cell is a mean.
 #' * `"pca"`: the first two components from [grm_pca()].
@@ -81,7 +84,7 @@ grm_plot <- function(G, type = if (is.null(A22)) "heatmap" else "pedigree", A22 
   settings <- compute_settings("cpu")
   G <- square_matrix(G)
   if (nrow(G) < 3) stop_input("G", "a matrix of at least three animals", G)
-  cpp_survey(settings, G, "G")
+  cpp_check_symmetric(settings, G, "G")
   if (type == "pedigree" && is.null(A22)) stop_input("A22", "a pedigree or its matrix", A22)
   draw <- function(plot, defaults) do.call(plot, utils::modifyList(defaults, list(...)))
   invisible(switch(type,
@@ -140,19 +143,24 @@ plot_components <- function(components, groups, draw) {
   components
 }
 
-plot_against_pedigree <- function(G, A22, tolerance, draw) {
+# The rows and columns of the pairs that lie more than `tolerance` from the line.
+outlying_pairs <- function(G, A22, line, tolerance) {
   n <- nrow(G)
-  # The line that tuning would use, which a few wrong pairs cannot pull as they would a regression.
+  partners <- lapply(seq_len(n - 1), function(j) {
+    j + which(abs(G[(j + 1):n, j] - line$intercept - line$slope * A22[(j + 1):n, j]) > tolerance)
+  })
+  cbind(rep(seq_len(n - 1), lengths(partners)), unlist(partners))
+}
+
+plot_against_pedigree <- function(G, A22, tolerance, draw) {
+  # The line that tuning would use, since a few wrong pairs would bias a regression.
   line <- tuning_line(A22, G)
   slope <- line$slope
   intercept <- line$intercept
-  far <- lapply(seq_len(n - 1), function(j) {
-    j + which(abs(G[(j + 1):n, j] - intercept - slope * A22[(j + 1):n, j]) > tolerance)
-  })
-  far <- cbind(rep(seq_len(n - 1), lengths(far)), unlist(far))
+  outliers <- outlying_pairs(G, A22, line, tolerance)
   drawn <- arrayInd(with_seed(1, sample(length(G), min(length(G), 2e5))), dim(G))
-  drawn <- rbind(drawn[drawn[, 1] < drawn[, 2], , drop = FALSE], far)
-  marked <- seq_len(nrow(drawn)) > nrow(drawn) - nrow(far)
+  drawn <- rbind(drawn[drawn[, 1] < drawn[, 2], , drop = FALSE], outliers)
+  marked <- seq_len(nrow(drawn)) > nrow(drawn) - nrow(outliers)
   draw(function(...) plot(A22[drawn], G[drawn], ...), list(
     xlab = "Pedigree relationship", ylab = "Genomic relationship", pch = 16,
     cex = ifelse(marked, 0.9, 0.4), col = ifelse(marked, "#D55E00", "#0072B240")
@@ -162,7 +170,8 @@ plot_against_pedigree <- function(G, A22, tolerance, draw) {
   }
   ids <- matrix_ids(G)
   pairs <- data.frame(
-    id1 = ids[far[, 1]], id2 = ids[far[, 2]], genomic = G[far], pedigree = A22[far]
+    id1 = ids[outliers[, 1]], id2 = ids[outliers[, 2]],
+    genomic = G[outliers], pedigree = A22[outliers]
   )
   data.frame(
     pairs[order(-abs(pairs$genomic - intercept - slope * pairs$pedigree)), ], row.names = NULL

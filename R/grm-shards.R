@@ -3,6 +3,9 @@
 # 680 MB of doubles.
 max_block_side <- 9216
 
+# The row of element i of a lower triangle stored by rows: the least r with r (r + 1) / 2 >= i.
+triangle_row <- function(i) ceiling((sqrt(8 * i + 1) - 1) / 2)
+
 # `packed` blocks hold floats, laid out as in a .grm.bin file.
 open_grm_job <- function(x, model, spec, scaling, packed) {
   choose <- function() {
@@ -15,9 +18,7 @@ open_grm_job <- function(x, model, spec, scaling, packed) {
     # A block, its divisor or its copy, and its floats.
     widest <- min(max_block_side, if (settings$host_memory > 0) sqrt(settings$host_memory / 24))
     step <- if (backend == "cpu") route$alignment else 4
-    side <- step * max(1, min(
-      ceiling(nrow(x) / ceiling((sqrt(8 * count + 1) - 1) / 2) / step), floor(widest / step)
-    ))
+    side <- step * max(1, min(ceiling(nrow(x) / triangle_row(count) / step), floor(widest / step)))
     cuts <- c(seq(0, nrow(x) - 1, by = side), nrow(x))
     list(backend = backend, shards = length(cuts) * (length(cuts) - 1) / 2, cuts = cuts)
   }
@@ -31,7 +32,7 @@ open_grm_job <- function(x, model, spec, scaling, packed) {
 
 # The animals of block i. Blocks are numbered along the rows of the triangle.
 block_animals <- function(job, i) {
-  row <- ceiling((sqrt(8 * i + 1) - 1) / 2)
+  row <- triangle_row(i)
   cuts <- job$choices$cuts
   list(rows = cut_items(cuts, row), columns = cut_items(cuts, i - row * (row - 1) / 2))
 }

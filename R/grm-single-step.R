@@ -23,14 +23,11 @@ grm_blend <- function(G, A22, weight = 0.05, tune = FALSE, threads = NULL) {
   check_flag(tune)
   G <- square_matrix(G)
   ids <- named_ids(G)
-  cpp_survey(settings, G, "G")
+  cpp_check_symmetric(settings, G, "G")
   A22 <- matching_pedigree_matrix(A22, ids, settings)
   require_memory(16 * length(G), "Blending")
   blend <- (1 - weight) * G + weight * A22
   if (tune) {
-    if (mean(diag(blend)) <= mean(blend)) {
-      abort("input", "Tuning needs at least two animals that differ.")
-    }
     line <- tuning_line(blend, A22)
     blend <- line$slope * blend + line$intercept
   }
@@ -38,9 +35,13 @@ grm_blend <- function(G, A22, weight = 0.05, tune = FALSE, threads = NULL) {
   blend
 }
 
-# The line that takes the mean and the mean diagonal of one matrix to those of another.
+# The line that takes the mean and the mean diagonal of one matrix to those of another
+# (Christensen et al. 2012).
 tuning_line <- function(from, to) {
   means <- c(mean(from), mean(to))
+  if (mean(diag(from)) <= means[1]) {
+    abort("input", "Matching G with the pedigree needs at least two animals that differ.")
+  }
   slope <- (mean(diag(to)) - means[2]) / (mean(diag(from)) - means[1])
   list(slope = slope, intercept = means[2] - slope * means[1])
 }
@@ -51,7 +52,7 @@ matching_pedigree_matrix <- function(A22, ids, settings) {
   }
   A22 <- square_matrix(A22)
   known <- named_ids(A22)
-  cpp_survey(settings, A22, "A22")
+  cpp_check_symmetric(settings, A22, "A22")
   rows <- match_ids(ids, known, "`G`", "`A22`")
   inform_unmatched(known[-rows], "in `A22` but not in `G`", "left out")
   gather(A22, rows, rows, settings)
@@ -95,18 +96,18 @@ single_step_inverse <- function(ped, G, tau = 1, omega = 1, backend = NULL, thre
   traced <- trace_pedigree(ped, settings)
   block <- tau * (if (inverted) G else invert_matrix(G, 0, settings)) -
     omega * invert_matrix(pedigree_block(traced, ids, ids, settings), 0, settings, "A22")
+  henderson_inverse(ped, traced) + embed_block(block, match(ids, ped$id), ped$id)
+}
 
-  # The upper triangle in compressed columns, with the animals in the pedigree's order.
-  rows <- match(ids, ped$id)
+# A sparse symmetric matrix over `ids` that holds the dense `block` at `rows`, and otherwise zeros.
+embed_block <- function(block, rows, ids) {
+  size <- seq_along(rows)
   sorted <- order(rows)
-  lengths <- replace(integer(length(ped$id)), rows[sorted], seq_len(k))
-  inverse <- henderson_inverse(ped, traced)
-  inverse + methods::new(
+  lengths <- replace(integer(length(ids)), rows[sorted], size)
+  methods::new(
     methods::className("dsCMatrix", "Matrix"),
-    i = (rows[sorted] - 1L)[sequence(seq_len(k))], p = c(0L, cumsum(lengths)),
-    x = unlist(
-      lapply(seq_len(k), function(j) block[sorted[seq_len(j)], sorted[j]]), use.names = FALSE
-    ),
-    Dim = dim(inverse), Dimnames = dimnames(inverse), uplo = "U"
+    i = (rows[sorted] - 1L)[sequence(size)], p = c(0L, cumsum(lengths)),
+    x = unlist(lapply(size, function(j) block[sorted[seq_len(j)], sorted[j]]), use.names = FALSE),
+    Dim = rep(length(ids), 2), Dimnames = list(ids, ids), uplo = "U"
   )
 }

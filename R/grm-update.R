@@ -44,66 +44,76 @@ grm_update <- function(G, genotypes, new = NULL, inverse = NULL, backend = NULL,
   old <- as_storage_of(genotypes[rows, ], new)
   new <- as_storage_of(new, old)
   share <- max(missing_share(old), missing_share(new))
-  if (max(abs(self_relationships(model, old, share, settings) - diag(G))) > 1e-8) {
+  if (!isTRUE(max(abs(self_relationships(model, old, share, settings) - diag(G))) <= 1e-8)) {
     abort(
       "input", "`G` is not what grm() gives for `genotypes`: it has been blended or scaled, or ",
       "the calls have changed. Update the plain G, and blend afterwards."
     )
   }
-  across <- relate(model, new, old, share, settings)
-  corner <- relate(model, new, NULL, share, settings)
-  updated <- join_blocks(G, across, corner)
+  new_by_old <- grm_block(model, new, old, share, settings)
+  new_by_new <- grm_block(model, new, NULL, share, settings)
+  updated <- join_blocks(G, new_by_old, new_by_new)
   families <- c(model$families, new$animals$family)
   model["families"] <- list(if (length(families) == nrow(updated)) families)
-  attr(updated, "backend") <- attr(across, "backend")
+  attr(updated, "backend") <- attr(new_by_old, "backend")
   attr(updated, "dropped") <- dropped_snps(model)
   attr(updated, "model") <- model
-  if (!is.null(inverse)) inverse <- update_inverse(inverse, G, updated, across, corner, settings)
+  if (!is.null(inverse)) {
+    inverse <- update_inverse(inverse, G, updated, new_by_old, new_by_new, settings)
+  }
   list(G = updated, inverse = inverse)
 }
 
-join_blocks <- function(old, across, corner) {
-  ids <- c(colnames(across), rownames(across))
+join_blocks <- function(old, new_by_old, new_by_new) {
+  ids <- c(colnames(new_by_old), rownames(new_by_old))
   require_memory(8 * length(ids)^2, paste("A matrix of", counted(length(ids), "animal")))
   first <- seq_len(nrow(old))
   joined <- matrix(0, length(ids), length(ids), dimnames = list(ids, ids))
   joined[first, first] <- old
-  joined[-first, first] <- across
-  joined[first, -first] <- t(across)
-  joined[-first, -first] <- corner
+  joined[-first, first] <- new_by_old
+  joined[first, -first] <- t(new_by_old)
+  joined[-first, -first] <- new_by_new
   joined
 }
 
-update_inverse <- function(inverse, G, updated, across, corner, settings) {
-  inverse <- square_matrix(inverse)
+# The ridge of `inverse`, once a product with a vector has shown that it is the inverse of G.
+ridge_of_inverse <- function(inverse, G, settings) {
   ridge <- attr(inverse, "ridge")
-  probe <- cos(seq_len(nrow(G)))
-  fits <- !is.null(ridge) && identical(dimnames(inverse), dimnames(G)) && isTRUE(
-    max(
-      abs(times_thin(inverse, times_thin(G, probe, settings) + ridge * probe, settings) - probe)
-    ) < 1e-3
-  )
-  if (!fits) abort("input", "`inverse` must be what grm_inverse() gave for `G`.")
+  if (!is.null(ridge) && identical(dimnames(inverse), dimnames(G))) {
+    v <- cos(seq_len(nrow(G)))
+    error <- times_thin(inverse, times_thin(G, v, settings) + ridge * v, settings) - v
+    if (isTRUE(max(abs(error)) < 1e-3)) {
+      return(ridge)
+    }
+  }
+  abort("input", "`inverse` must be what grm_inverse() gave for `G`.")
+}
 
-  regression <- cpp_tcrossprod(settings, across, inverse)
-  complement <- corner - cpp_tcrossprod(settings, regression, across)
-  corner_inverse <- cpp_invert(settings, (complement + t(complement)) / 2, "G", ridge)
-  run <- attr(corner_inverse, "inversion")
-  run$sums <- cpp_survey(settings, updated, "G")
-  if (run$failed_pivot > 0) {
-    run$failed_pivot <- nrow(G) + run$failed_pivot
-    check_condition(updated, "G", ridge, run, settings)
+# The formula of ?grm_update, where `regression` is B' and `complement` is S.
+update_inverse <- function(inverse, G, updated, new_by_old, new_by_new, settings) {
+  inverse <- square_matrix(inverse)
+  ridge <- ridge_of_inverse(inverse, G, settings)
+  regression <- cpp_tcrossprod(settings, new_by_old, inverse)
+  complement <- new_by_new - cpp_tcrossprod(settings, regression, new_by_old)
+  complement_inverse <- cpp_invert(settings, (complement + t(complement)) / 2, "G", ridge)
+  inversion <- attr(complement_inverse, "inversion")
+  inversion$sums <- cpp_check_symmetric(settings, updated, "G")
+  if (inversion$failed_pivot > 0) {
+    inversion$failed_pivot <- nrow(G) + inversion$failed_pivot
+    check_condition(updated, "G", ridge, inversion, settings)
   }
   # As a product of a matrix with itself, the change to the old block stays symmetric.
-  root <- t(chol(corner_inverse))
-  half <- cpp_tcrossprod(settings, t(regression), t(root))
-  side <- -cpp_tcrossprod(settings, root, half)
-  dimnames(side) <- dimnames(across)
-  result <- join_blocks(inverse + cpp_tcrossprod(settings, half, half), side, corner_inverse)
-  run$inverse_sums <- cpp_survey(settings, result, "inverse")
-  attr(result, "log_determinant") <- attr(inverse, "log_determinant") + run$log_determinant
-  attr(result, "condition") <- check_condition(updated, "G", ridge, run, settings)
+  root <- t(chol(complement_inverse))
+  update_root <- cpp_tcrossprod(settings, t(regression), t(root))
+  off_diagonal <- -cpp_tcrossprod(settings, root, update_root)
+  dimnames(off_diagonal) <- dimnames(new_by_old)
+  result <- join_blocks(
+    inverse + cpp_tcrossprod(settings, update_root, update_root), off_diagonal, complement_inverse
+  )
+  inversion$inverse_sums <- cpp_check_symmetric(settings, result, "inverse")
+  attr(result, "log_determinant") <- attr(inverse, "log_determinant") + inversion$log_determinant
+  attr(result, "condition") <- check_condition(updated, "G", ridge, inversion, settings)
   attr(result, "ridge") <- ridge
-  attr(result, "backend") <- run$backend
+  attr(result, "backend") <- inversion$backend
   result
 }

@@ -39,6 +39,14 @@ named_ids <- function(x, arg = deparse(substitute(x))) {
   check_ids(matrix_ids(x), paste0("The IDs of `", arg, "`"))
 }
 
+# An argument that lists some animals, each once.
+id_argument <- function(x, arg) {
+  if (length(x) == 0 || !(is.numeric(x) || is.character(x) || is.factor(x)) || all(is.na(x))) {
+    stop_input(arg, "the IDs of at least one animal", x)
+  }
+  check_ids(as_ids(c(x)), paste0("`", arg, "`"))
+}
+
 # The positions of `ids` among `known`, or an error that names those not found.
 match_ids <- function(ids, known, what, where) {
   positions <- match(ids, known)
@@ -87,6 +95,7 @@ model_of <- function(x) {
 symmetric_sparse <- function(x, arg = deparse(substitute(x))) {
   force(arg)
   x <- methods::as(methods::as(x, "dMatrix"), "CsparseMatrix")
+  if (nrow(x) == 0) stop_input(arg, "a matrix of at least one animal", x)
   if (!all(is.finite(x@x)) || !Matrix::isSymmetric(x, tol = 1e-8)) {
     abort("input", "`", arg, "` must be finite and symmetric, with the same names on both sides.")
   }

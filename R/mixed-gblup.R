@@ -21,8 +21,10 @@ gblup_format <- 1L
 #' @param id The name of the column of IDs in `data`.
 #' @param inverse In place of `G`, an inverse relationship matrix, dense or sparse: from
 #'   [pedigree_inverse()], [single_step_inverse()], [grm_inverse()] or [apy_inverse()].
-#' @param variances `c(genetic, residual)`, if they are known.
-#' @param weights The weights of the records: a column of `data`, its name, or a vector.
+#' @param variances `c(genetic, residual)`, if they are known. Names such as `Vu` and `Ve` overrule
+#'   that order.
+#' @param weights The weights of the records: a column of `data`, its name, or a vector, which is
+#'   matched by name if its names are the animals' IDs.
 #' @param solver `"direct"`, `"iterative"`, or `"auto"`, which iterates if it can and there are more
 #'   than 10,000 animals or records.
 #' @inheritParams compute-arguments
@@ -109,18 +111,31 @@ evaluation_job <- function(formula, data, G, id, inverse, variances, weights, so
   )
 }
 
+# The names that are understood in `variances`, in lower case and without punctuation.
+variance_names <- list(
+  genetic = c("genetic", "additive", "animal", "vu", "va", "vg", "u", "a", "g"),
+  residual = c("residual", "error", "ve", "vr", "e")
+)
+
 check_variances <- function(variances) {
   if (is.null(variances)) {
     return(NULL)
   }
   if (is.list(variances)) variances <- unlist(variances)
-  parts <- c("genetic", "residual")
-  if (setequal(names(variances), parts)) variances <- variances[parts]
   positive <- is.numeric(variances) && all(is.finite(variances) & variances > 0)
   if (!positive || length(variances) != 2) {
     stop_input("variances", "two positive numbers, `c(genetic, residual)`", variances)
   }
-  as.numeric(variances)
+  given <- gsub("[^a-z0-9]", "", chartr("A-Z", "a-z", names(variances)))
+  given <- sub("^(var|sigma2?)([a-z])2?$", "\\2", given)
+  place <- (given %in% variance_names$genetic) + 2 * (given %in% variance_names$residual)
+  if (any(place == 0 & nzchar(given)) || anyDuplicated(place[place > 0])) {
+    abort(
+      "input", "`variances` must be named `genetic` and `residual`, or `Vu` and `Ve`, or not at ",
+      "all; its names are ", enumerate(quoted(names(variances))), "."
+    )
+  }
+  as.numeric(if (any(place == 2:1)) rev(variances) else variances)
 }
 
 relationship_argument <- function(G, inverse, settings) {
@@ -140,7 +155,10 @@ relationship_argument <- function(G, inverse, settings) {
     matrix <- symmetric_sparse(matrix, arg)
   } else if (!inherits(inverse, "apy_inverse")) {
     matrix <- square_matrix(matrix, arg)
-    cpp_survey(settings, matrix, arg)
+    cpp_check_symmetric(settings, matrix, arg)
+  }
+  if (!inherits(matrix, "apy_inverse") && !any(Matrix::diag(matrix) > 0)) {
+    abort("input", "`", arg, "` has no positive number on its diagonal.")
   }
   list(
     matrix = matrix, ids = named_ids(matrix, arg), what = paste0("`", arg, "`"),

@@ -50,12 +50,13 @@ evaluation_records <- function(formula, data, id, weights, ids, what) {
   check_string(id)
   if (is.character(data)) data <- read_records(data, id)
   if (!is.data.frame(data)) stop_input("data", "a data frame or a path", data)
+  if (nrow(data) == 0) abort("input", "`data` has no rows.")
   if (!id %in% names(data)) stop_input("id", "the name of a column of `data`", id)
   as_input_error <- function(e) {
     abort("input", "In `formula` or `weights`: ", conditionMessage(e), ".")
   }
   weights <- tryCatch(eval(weights$expression, data, weights$frame), error = as_input_error)
-  weights <- record_weights(weights, data)
+  weights <- record_weights(weights, data, as_ids(data[[id]]))
   frame <- tryCatch(
     stats::model.frame(formula, data[names(data) != id], na.action = stats::na.pass),
     error = as_input_error
@@ -90,11 +91,15 @@ evaluation_records <- function(formula, data, id, weights, ids, what) {
   )
 }
 
-record_weights <- function(weights, data) {
+record_weights <- function(weights, data, ids) {
   if (is.null(weights)) {
     return(rep(1, nrow(data)))
   }
   if (is.character(weights)) weights <- data[[check_choice(weights, names(data))]]
+  by_row <- identical(names(weights), ids) || identical(names(weights), rownames(data))
+  if (!is.null(names(weights)) && !by_row && all(ids %in% c(names(weights), NA))) {
+    weights <- weights[match(ids, check_ids(names(weights), "The names of `weights`"))]
+  }
   if (!is.numeric(weights) || length(weights) != nrow(data)) {
     stop_input("weights", "a number for each row of `data`", weights)
   }

@@ -139,8 +139,8 @@ starting_share <- function(system, size, settings) {
   product <- times_thin(system$k, cbind(residual, q), settings)
   kq <- product[, -1, drop = FALSE]
   trace <- size * nrow(q) - sum(q * kq)
-  squares <-
-    sum(cpp_survey(settings, system$k, "G")$squares) - 2 * sum(kq^2) + sum(crossprod(q, kq)^2)
+  squares <- sum(cpp_check_symmetric(settings, system$k, "G")$squares) -
+    2 * sum(kq^2) + sum(crossprod(q, kq)^2)
   spread <- squares - trace^2 / system$df
   if (spread <= 1e-10 * squares) {
     abort(
@@ -181,7 +181,7 @@ explained_variances <- function(K, system, state, animal, settings) {
       settings, gather(K, rows, animal, settings, 1, system$root), state$inverse
     )
     fixed <- times_thin(product, system$x, settings)
-    explained[rows] <- attr(product, "forms") - form(fixed, fixed)
+    explained[rows] <- attr(product, "quadratic_forms") - form(fixed, fixed)
   }
   explained
 }

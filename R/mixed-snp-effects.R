@@ -45,9 +45,10 @@ snp_effects <- function(fit, genotypes = NULL, ..., backend = NULL, threads = NU
   if (model$method == "yang") model$method <- "standardized"
 
   values <- fit$breeding_values$value[match(rownames(x), fit$breeding_values$id)]
-  loads <- solve_semidefinite(relate(model, x, NULL, missing_share(x), settings), values, settings)
+  G <- grm_block(model, x, NULL, missing_share(x), settings)
+  solution <- solve_semidefinite(G, values, settings)
   scores <- score_coefficients(model)
-  effect <- model$scale * model$weights * cpp_sum_by_snp(settings, panel_of(x), scores, loads)
+  effect <- model$scale * model$weights * cpp_sum_by_snp(settings, panel_of(x), scores, solution)
   known <- x$snps[intersect(c("chromosome", "position"), names(x$snps))]
   table <- data.frame(snp = model$snps, known)
   table$counted <- model$counted_allele
@@ -62,11 +63,12 @@ snp_effects <- function(fit, genotypes = NULL, ..., backend = NULL, threads = NU
 # as (ridge / e)^3, and what gathers in the null space of G does not reach the SNP effects.
 solve_semidefinite <- function(G, values, settings) {
   inverse <- invert_matrix(G, 1e-5 * mean(diag(G)), settings)
-  loads <- numeric(length(values))
+  solution <- numeric(length(values))
   for (round in 1:3) {
-    loads <- loads + drop(times_thin(inverse, values - times_thin(G, loads, settings), settings))
+    residual <- values - times_thin(G, solution, settings)
+    solution <- solution + drop(times_thin(inverse, residual, settings))
   }
-  loads
+  solution
 }
 
 genomic_values <- function(x, model, effect, settings) {
@@ -98,6 +100,7 @@ predict.snp_effects <- function(object, newdata, threads = NULL, ...) {
   if (is.null(model) || !identical(object$snp, model$snps)) {
     abort("input", "`object` must be the whole result of snp_effects(), in its order.")
   }
+  if (missing(newdata)) abort("input", "Give `newdata`: the genotypes to predict.")
   x <- model_genotypes(newdata, model)
   values <- genomic_values(x, model, object$effect, compute_settings("cpu", threads))
   stats::setNames(attr(object, "base") + values, rownames(x))

@@ -31,7 +31,7 @@ pedigree_inbreeding <- function(ped, threads = NULL) {
 pedigree_matrix <- function(ped, ids = NULL, threads = NULL) {
   settings <- compute_settings("cpu", threads)
   ped <- as_pedigree(ped)
-  ids <- if (is.null(ids)) ped$id else check_ids(as_ids(ids), "`ids`")
+  ids <- if (is.null(ids)) ped$id else id_argument(ids, "ids")
   require_memory(8 * length(ids)^2, paste("A for", counted(length(ids), "animal")))
   traced <- trace_pedigree(ped, settings, match_ids(ids, ped$id, "`ids`", "The pedigree"))
   pedigree_block(traced, ids, ids, settings)
@@ -55,8 +55,8 @@ trace_pedigree <- function(ped, settings, wanted = NULL) {
   }
   sorted <- which(keep)[order(ped$generation[keep])]
   position <- replace(integer(length(keep)), sorted, seq_along(sorted))
-  moved <- function(parents) c(0L, position)[parents[sorted] + 1L]
-  traced <- list(id = ped$id[sorted], sire = moved(ped$sire), dam = moved(ped$dam))
+  renumber <- function(parents) c(0L, position)[parents[sorted] + 1L]
+  traced <- list(id = ped$id[sorted], sire = renumber(ped$sire), dam = renumber(ped$dam))
   c(traced, cpp_pedigree_inbreeding(settings, traced$sire, traced$dam), list(position = position))
 }
 
@@ -69,7 +69,8 @@ pedigree_block <- function(traced, rows, columns, settings) {
   block
 }
 
-# inverse(A) = B' inverse(D) B, where B takes the mean of its parents from each animal.
+# inverse(A) = B' inverse(D) B, where B = inverse(T) subtracts the mean of its parents from each
+# animal (Henderson 1976; Quaas 1976).
 henderson_inverse <- function(ped, traced) {
   variance <- traced$variance[traced$position]
   if (any(variance < 1e-12)) {

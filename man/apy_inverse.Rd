@@ -18,7 +18,8 @@ apy_inverse(
 \arguments{
 \item{x}{G with IDs as dimnames; or genotypes, or the path of a file of them.}
 
-\item{core}{The IDs of the core animals, or their positions, or how many to draw at random.}
+\item{core}{The IDs of the core animals, or their positions, or how many to draw at random; or a
+logical vector, which is matched by name if it has names.}
 
 \item{ridge}{A number to add to the diagonal of G.}
 

@@ -32,9 +32,11 @@ and kept in the result for \code{\link[=snp_effects]{snp_effects()}}.}
 \item{inverse}{In place of \code{G}, an inverse relationship matrix, dense or sparse: from
 \code{\link[=pedigree_inverse]{pedigree_inverse()}}, \code{\link[=single_step_inverse]{single_step_inverse()}}, \code{\link[=grm_inverse]{grm_inverse()}} or \code{\link[=apy_inverse]{apy_inverse()}}.}
 
-\item{variances}{\code{c(genetic, residual)}, if they are known.}
+\item{variances}{\code{c(genetic, residual)}, if they are known. Names such as \code{Vu} and \code{Ve} overrule
+that order.}
 
-\item{weights}{The weights of the records: a column of \code{data}, its name, or a vector.}
+\item{weights}{The weights of the records: a column of \code{data}, its name, or a vector, which is
+matched by name if its names are the animals' IDs.}
 
 \item{solver}{\code{"direct"}, \code{"iterative"}, or \code{"auto"}, which iterates if it can and there are more
 than 10,000 animals or records.}

@@ -2,7 +2,7 @@
 % Please edit documentation in R/grm-plot.R
 \name{grm_plot}
 \alias{grm_plot}
-\title{Pictures of G}
+\title{Plots of G}
 \usage{
 grm_plot(
   G,

@@ -376,27 +376,27 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_survey
-SEXP cpp_survey(SEXP settings, SEXP matrix, std::string name);
-RcppExport SEXP _warpbio_cpp_survey(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP) {
+// cpp_check_symmetric
+SEXP cpp_check_symmetric(SEXP settings, SEXP matrix, std::string name);
+RcppExport SEXP _warpbio_cpp_check_symmetric(SEXP settingsSEXP, SEXP matrixSEXP, SEXP nameSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
     Rcpp::traits::input_parameter< std::string >::type name(nameSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_survey(settings, matrix, name));
+    rcpp_result_gen = Rcpp::wrap(cpp_check_symmetric(settings, matrix, name));
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_find_twins
-SEXP cpp_find_twins(SEXP settings, SEXP matrix, double tolerance);
-RcppExport SEXP _warpbio_cpp_find_twins(SEXP settingsSEXP, SEXP matrixSEXP, SEXP toleranceSEXP) {
+// cpp_find_duplicate_rows
+SEXP cpp_find_duplicate_rows(SEXP settings, SEXP matrix, double tolerance);
+RcppExport SEXP _warpbio_cpp_find_duplicate_rows(SEXP settingsSEXP, SEXP matrixSEXP, SEXP toleranceSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< SEXP >::type matrix(matrixSEXP);
     Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_find_twins(settings, matrix, tolerance));
+    rcpp_result_gen = Rcpp::wrap(cpp_find_duplicate_rows(settings, matrix, tolerance));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -917,8 +917,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 2},
     {"_warpbio_cpp_parse_words", (DL_FUNC) &_warpbio_cpp_parse_words, 1},
     {"_warpbio_cpp_invert", (DL_FUNC) &_warpbio_cpp_invert, 4},
-    {"_warpbio_cpp_survey", (DL_FUNC) &_warpbio_cpp_survey, 3},
-    {"_warpbio_cpp_find_twins", (DL_FUNC) &_warpbio_cpp_find_twins, 3},
+    {"_warpbio_cpp_check_symmetric", (DL_FUNC) &_warpbio_cpp_check_symmetric, 3},
+    {"_warpbio_cpp_find_duplicate_rows", (DL_FUNC) &_warpbio_cpp_find_duplicate_rows, 3},
     {"_warpbio_cpp_tcrossprod", (DL_FUNC) &_warpbio_cpp_tcrossprod, 3},
     {"_warpbio_cpp_transform_rows", (DL_FUNC) &_warpbio_cpp_transform_rows, 3},
     {"_warpbio_cpp_gather", (DL_FUNC) &_warpbio_cpp_gather, 6},

@@ -8,13 +8,13 @@ using Rcpp::Named;
 namespace {
 
 Rcpp::List sums_to_r(const std::vector<linalg::ColumnSums>& sums) {
-  std::vector<double> plain, absolute, squares;
+  std::vector<double> total, absolute, squares;
   for (const linalg::ColumnSums& column : sums) {
-    plain.push_back(column.plain);
+    total.push_back(column.total);
     absolute.push_back(column.absolute);
     squares.push_back(column.squares);
   }
-  return Rcpp::List::create(Named("plain") = plain, Named("absolute") = absolute,
+  return Rcpp::List::create(Named("total") = total, Named("absolute") = absolute,
                             Named("squares") = squares);
 }
 
@@ -41,17 +41,17 @@ SEXP cpp_invert(SEXP settings, SEXP matrix, std::string name, double ridge) {
 
 // Refuses a matrix that is not finite and symmetric, and returns its column sums.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_survey(SEXP settings, SEXP matrix, std::string name) {
+SEXP cpp_check_symmetric(SEXP settings, SEXP matrix, std::string name) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    return sums_to_r(linalg::survey(context, bind::matrix_view(matrix), name.c_str()));
+    return sums_to_r(linalg::check_symmetric(context, bind::matrix_view(matrix), name.c_str()));
   });
 }
 
 // A column for each pair.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_find_twins(SEXP settings, SEXP matrix, double tolerance) {
+SEXP cpp_find_duplicate_rows(SEXP settings, SEXP matrix, double tolerance) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const auto pairs = linalg::find_twins(context, bind::matrix_view(matrix), tolerance);
+    const auto pairs = linalg::find_duplicate_rows(context, bind::matrix_view(matrix), tolerance);
     Rcpp::IntegerMatrix result(2, pairs.size());
     for (std::size_t k = 0; k < pairs.size(); ++k) {
       result(0, k) = pairs[k].first + 1;
@@ -73,7 +73,8 @@ SEXP cpp_tcrossprod(SEXP settings, SEXP a, SEXP b) {
   });
 }
 
-// Returns x s, with the diagonal of x s x' as the attribute "forms". A temporary x is overwritten.
+// Returns x s, with the diagonal of x s x' as the attribute "quadratic_forms". A temporary x is
+// overwritten.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_transform_rows(SEXP settings, SEXP x, SEXP s) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
@@ -81,9 +82,9 @@ SEXP cpp_transform_rows(SEXP settings, SEXP x, SEXP s) {
     const linalg::ConstMatrix square = bind::matrix_view(s);
     if (bind::matrix_view(rows).columns != square.rows)
       fail("input", "The matrices do not conform.");
-    Rcpp::NumericVector forms(Rf_nrows(rows));
-    linalg::transform_rows(context, bind::result_view(rows), square, forms.begin());
-    rows.attr("forms") = forms;
+    Rcpp::NumericVector quadratic_forms(Rf_nrows(rows));
+    linalg::transform_rows(context, bind::result_view(rows), square, quadratic_forms.begin());
+    rows.attr("quadratic_forms") = quadratic_forms;
     return rows;
   });
 }

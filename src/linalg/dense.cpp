@@ -44,7 +44,7 @@ void multiply_dense(const Context& context, ConstMatrix a, ConstMatrix b, Matrix
   (backend == Backend::cpu ? multiply_dense_cpu : multiply_dense_reference)(context, a, b, c);
 }
 
-void transform_rows(const Context& context, Matrix rows, ConstMatrix s, double* forms) {
+void transform_rows(const Context& context, Matrix rows, ConstMatrix s, double* quadratic_forms) {
   // Parts as large as s, which goes to the card again with each, and at least half a gigabyte.
   const std::size_t height = std::min(rows.rows, std::max(s.rows, (1 << 26) / s.rows));
   require_host_memory(context, 8.0 * height * s.rows, "The product");
@@ -55,10 +55,10 @@ void transform_rows(const Context& context, Matrix rows, ConstMatrix s, double* 
     const Matrix product{buffer.data(), part.rows, part.columns, part.rows};
     multiply_dense(context, part, s, product);
     parallel_ranges(context, part.rows, 512, [&](std::size_t begin, std::size_t end, int) {
-      std::fill(forms + first + begin, forms + first + end, 0.0);
+      std::fill(quadratic_forms + first + begin, quadratic_forms + first + end, 0.0);
       for (std::size_t j = 0; j < part.columns; ++j) {
         for (std::size_t i = begin; i < end; ++i) {
-          forms[first + i] += part(i, j) * product(i, j);
+          quadratic_forms[first + i] += part(i, j) * product(i, j);
           part(i, j) = product(i, j);
         }
       }

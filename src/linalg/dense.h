@@ -1,4 +1,4 @@
-// General dense algebra for the evaluation, on the chosen back end.
+// General dense algebra on the chosen back end.
 #pragma once
 
 #include <vector>
@@ -11,8 +11,9 @@ namespace warpbio::linalg {
 void multiply_dense(const Context& context, ConstMatrix a, ConstMatrix b, Matrix c);
 void multiply_dense_cuda(const Context& context, ConstMatrix a, ConstMatrix b, Matrix c);
 
-// Replaces each row x of `rows` with x s, where s is symmetric, and writes x s x' to `forms`.
-void transform_rows(const Context& context, Matrix rows, ConstMatrix s, double* forms);
+// Replaces each row x of `rows` with x s, where s is symmetric, and writes x s x' to
+// `quadratic_forms`.
+void transform_rows(const Context& context, Matrix rows, ConstMatrix s, double* quadratic_forms);
 
 // Some rows or columns of a matrix, counted from 0, each with a factor.
 struct Selection {

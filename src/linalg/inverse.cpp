@@ -26,7 +26,7 @@ Inversion invert(const Context& context, ConstMatrix matrix, const char* name, d
 Inversion invert_on_host(const Context& context, Backend backend, ConstMatrix matrix,
                          const char* name, Matrix result,
                          const std::function<Elimination()>& eliminate) {
-  Inversion inversion{backend, {}, survey(context, matrix, name), {}};
+  Inversion inversion{backend, {}, check_symmetric(context, matrix, name), {}};
   inversion.elimination = eliminate();
   if (inversion.elimination.failed_pivot != 0) return inversion;
   inversion.inverse_sums.resize(matrix.rows);
@@ -36,22 +36,23 @@ Inversion invert_on_host(const Context& context, Backend backend, ConstMatrix ma
   return inversion;
 }
 
-std::vector<std::pair<std::size_t, std::size_t>> find_twins(const Context& context,
-                                                            ConstMatrix matrix, double tolerance) {
+std::vector<std::pair<std::size_t, std::size_t>> find_duplicate_rows(const Context& context,
+                                                                     ConstMatrix matrix,
+                                                                     double tolerance) {
   const std::size_t n = matrix.rows;
   std::vector<double> diagonal(n);
   for (std::size_t i = 0; i < n; ++i) diagonal[i] = matrix(i, i);
-  // The next twin of each animal is enough to name them all.
-  std::vector<std::size_t> twin(n, n);
+  // The next duplicate of each animal is enough to name them all.
+  std::vector<std::size_t> duplicate(n, n);
   for_each_column(context, matrix, true, [&](std::size_t i, std::size_t) {
-    for (std::size_t j = i + 1; j < n && twin[i] == n; ++j) {
-      const double both = diagonal[i] + diagonal[j];
-      if (std::abs(both - 2 * matrix(j, i)) < tolerance * both) twin[i] = j;
+    for (std::size_t j = i + 1; j < n && duplicate[i] == n; ++j) {
+      const double diagonal_sum = diagonal[i] + diagonal[j];
+      if (std::abs(diagonal_sum - 2 * matrix(j, i)) < tolerance * diagonal_sum) duplicate[i] = j;
     }
   });
   std::vector<std::pair<std::size_t, std::size_t>> pairs;
   for (std::size_t i = 0; i < n; ++i) {
-    if (twin[i] < n) pairs.emplace_back(i, twin[i]);
+    if (duplicate[i] < n) pairs.emplace_back(i, duplicate[i]);
   }
   return pairs;
 }

@@ -13,7 +13,7 @@
 #include <functional>
 #include <vector>
 
-#include "linalg/survey.h"
+#include "linalg/symmetry.h"
 
 namespace warpbio::linalg {
 
@@ -21,7 +21,7 @@ namespace warpbio::linalg {
 struct Elimination {
   std::size_t failed_pivot = 0;  // the first that was not positive, counted from 1; or 0
   double log_determinant = 0;
-  double seconds_on_card = 0;  // without transfers, if the matrix was resident
+  double seconds_on_card = 0;  // without transfers, if the whole matrix fitted on the GPU
 };
 
 struct Inversion {
@@ -36,15 +36,17 @@ struct Inversion {
 Inversion invert(const Context& context, ConstMatrix matrix, const char* name, double ridge,
                  Matrix result);
 
-// Pairs (i, j), i < j, whose rows are the same to within `tolerance` of the diagonal.
-std::vector<std::pair<std::size_t, std::size_t>> find_twins(const Context& context,
-                                                            ConstMatrix matrix, double tolerance);
+// Pairs (i, j), i < j, whose rows are the same: their squared distance, m_ii + m_jj - 2 m_ij, is
+// below `tolerance` times m_ii + m_jj.
+std::vector<std::pair<std::size_t, std::size_t>> find_duplicate_rows(const Context& context,
+                                                                     ConstMatrix matrix,
+                                                                     double tolerance);
 
 // These read and write the lower triangle only.
 Elimination eliminate_reference(ConstMatrix matrix, double ridge, Matrix result);
 Elimination eliminate_cpu(const Context& context, ConstMatrix matrix, double ridge, Matrix result);
 
-// Surveys the matrix, runs an elimination like those, and completes the result.
+// Checks the matrix, runs one of those eliminations, and mirrors the result.
 Inversion invert_on_host(const Context& context, Backend backend, ConstMatrix matrix,
                          const char* name, Matrix result,
                          const std::function<Elimination()>& eliminate);

@@ -14,9 +14,9 @@
 namespace warpbio::linalg {
 namespace {
 
-struct Shape {
+struct Blocking {
   std::size_t n, block;
-  bool resident;
+  bool resident;  // the whole matrix fits on the card
 
   // The matrix or two strips of it, P, W, three square blocks, and a few vectors.
   std::size_t bytes(const cuda::Blas& blas) const {
@@ -26,35 +26,35 @@ struct Shape {
   }
 };
 
-Shape choose_shape(const Context& context, const cuda::Blas& blas, std::size_t n) {
+Blocking choose_blocking(const Context& context, const cuda::Blas& blas, std::size_t n) {
   const std::size_t budget = cuda::memory_budget(context);
-  Shape shape{n, std::min<std::size_t>(n, n < 24000 ? 512 : 1024), true};
-  if (shape.bytes(blas) <= budget) return shape;
-  shape = {n, std::min<std::size_t>(n, 8192), false};
-  while (shape.block > 4 && shape.bytes(blas) > budget)
-    shape.block = round_up(shape.block * 5 / 8, 2);
-  return shape;
+  Blocking blocking{n, std::min<std::size_t>(n, n < 24000 ? 512 : 1024), true};
+  if (blocking.bytes(blas) <= budget) return blocking;
+  blocking = {n, std::min<std::size_t>(n, 8192), false};
+  while (blocking.block > 4 && blocking.bytes(blas) > budget)
+    blocking.block = round_up(blocking.block * 5 / 8, 2);
+  return blocking;
 }
 
-class Sweep {
+class GaussJordan {
  public:
-  Sweep(const Context& context, double ridge, Matrix host)
+  GaussJordan(const Context& context, double ridge, Matrix host)
       : context_(context),
         ridge_(ridge),
         host_(host),
         blas_(context, main_),
-        side_blas_(context, side_, 1),
-        shape_(choose_shape(context, side_blas_, host.rows)),
-        n_(shape_.n),
-        block_(shape_.block),
-        store_(context, n_, shape_.resident ? n_ : 2 * block_),
+        lookahead_blas_(context, lookahead_, 1),
+        blocking_(choose_blocking(context, lookahead_blas_, host.rows)),
+        n_(blocking_.n),
+        block_(blocking_.block),
+        matrix_(context, n_, blocking_.resident ? n_ : 2 * block_),
         p_(context, n_, block_),
         w_(context, n_, block_),
         identity_(context, block_, block_),
         factor_(context, block_, block_),
         inverse_factor_(context, block_, block_),
         diagonal_(context, n_),
-        work_(context, side_blas_.cholesky_work(block_, factor_.stride)),
+        work_(context, lookahead_blas_.cholesky_work(block_, factor_.stride)),
         failures_(context, divide_up(n_, block_)) {
     identity_.clear(main_);
     main_.wait(context);
@@ -63,23 +63,23 @@ class Sweep {
   }
 
   Inversion invert(ConstMatrix matrix, const char* name) {
-    if (!shape_.resident) {
+    if (!blocking_.resident) {
       return invert_on_host(context_, Backend::cuda, matrix, name, host_, [&] {
         parallel_copy(context_, host_.data, matrix.data, 8 * n_ * n_);
         return eliminate();
       });
     }
-    upload(context_, store_, matrix);
+    upload(context_, matrix_, matrix);
     failures_.clear(main_);
-    flag_asymmetry(store_, symmetry_tolerance(matrix), failures_.data(), main_);
+    flag_asymmetry(matrix_, symmetry_tolerance(matrix), failures_.data(), main_);
     Inversion inversion{Backend::cuda, {}, column_sums(), {}};
     if (cuda::to_host(context_, failures_)[0] != 0)
-      survey(context_, matrix, name);  // finds the place
+      check_symmetric(context_, matrix, name);  // throws, naming the element
     inversion.elimination = eliminate();
     if (inversion.elimination.failed_pivot != 0) return inversion;
-    mirror_lower(store_, main_);
+    mirror_lower(matrix_, main_);
     inversion.inverse_sums = column_sums();
-    download(context_, host_, store_);
+    download(context_, host_, matrix_);
     return inversion;
   }
 
@@ -88,7 +88,7 @@ class Sweep {
 
   std::vector<ColumnSums> column_sums() const {
     const cuda::Buffer<ColumnSums> sums(context_, n_);
-    sum_columns(store_, sums.data(), main_);
+    sum_columns(matrix_, sums.data(), main_);
     main_.wait(context_);
     return cuda::to_host(context_, sums);
   }
@@ -97,7 +97,7 @@ class Sweep {
     const auto start = std::chrono::steady_clock::now();
     context_.monitor->begin("Inverting", n_);
     cuda::Event done[2];
-    factor_next({0, 0});
+    factor_next_pivot({0, 0});
     for (std::size_t first = 0; first < n_; first += block_) {
       step(block_at(first));
       done[first / block_ % 2].record(main_);
@@ -107,81 +107,83 @@ class Sweep {
     }
     main_.wait(context_);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    Elimination result = outcome();
-    if (shape_.resident) result.seconds_on_card = elapsed.count();
+    Elimination result = read_pivots();
+    if (blocking_.resident) result.seconds_on_card = elapsed.count();
     return result;
   }
 
-  // Only a resident matrix leaves its place on the host unused until the end.
+  // While the matrix is on the card, the wait is spent on the page faults of the result.
   void await(const cuda::Event& event) {
-    const std::size_t fresh = shape_.resident ? n_ * n_ - touched_ : 0;
-    touched_ += cuda::await_touching(context_, event, &host_(0, 0) + touched_, fresh);
+    const std::size_t untouched = blocking_.resident ? n_ * n_ - touched_ : 0;
+    touched_ += cuda::await_touching(context_, event, &host_(0, 0) + touched_, untouched);
   }
 
-  // A block of the matrix on the card: where it lies, or else copied into `spare`.
-  Matrix fetch(Range rows, Range columns, double* spare) {
-    if (shape_.resident)
-      return store_.block(rows.begin, columns.begin, rows.size(), columns.size());
-    const Matrix copy{spare, rows.size(), columns.size(), rows.size()};
+  // A block of the matrix on the card: where it lies, or else copied into `buffer`.
+  Matrix read_block(Range rows, Range columns, double* buffer) {
+    if (blocking_.resident)
+      return matrix_.block(rows.begin, columns.begin, rows.size(), columns.size());
+    const Matrix copy{buffer, rows.size(), columns.size(), rows.size()};
     main_.wait(context_);
     upload(context_, copy, host_.block(rows.begin, columns.begin, rows.size(), columns.size()));
     return copy;
   }
 
   // Overwrites a block of the matrix.
-  void put(Range rows, Range columns, cuda::Operand values) {
-    if (shape_.resident) {
-      return assign(blas_, store_.block(rows.begin, columns.begin, rows.size(), columns.size()),
+  void write_block(Range rows, Range columns, cuda::Operand values) {
+    if (blocking_.resident) {
+      return assign(blas_, matrix_.block(rows.begin, columns.begin, rows.size(), columns.size()),
                     values);
     }
-    const Matrix copy{store_.data, rows.size(), columns.size(), rows.size()};
+    const Matrix copy{matrix_.data, rows.size(), columns.size(), rows.size()};
     assign(blas_, copy, values);
     main_.wait(context_);
     download(context_, host_.block(rows.begin, columns.begin, rows.size(), columns.size()), copy);
   }
 
   // Starts on inverse(L) of the block after `pivot`, applying the update from W to a copy of it.
-  void factor_next(Range pivot) {
+  void factor_next_pivot(Range pivot) {
     const Range next = block_at(pivot.end);
     const std::size_t size = next.size(), stride = factor_.stride;
-    blas_.add(size, size, 1, plain(fetch(next, next, store_.data)), ridge_, plain(identity_),
+    blas_.add(size, size, 1, plain(read_block(next, next, matrix_.data)), ridge_, plain(identity_),
               factor_.data, stride);
     copied_.record(main_);
-    side_.follow(copied_);
+    lookahead_.follow(copied_);
     if (pivot.size() > 0) {
       const Matrix w = w_.block(next.begin, 0, size, pivot.size());
-      side_blas_.gemm(size, size, pivot.size(), -1, plain(w), transposed(w), 1, factor_.data,
-                      stride);
+      lookahead_blas_.gemm(size, size, pivot.size(), -1, plain(w), transposed(w), 1, factor_.data,
+                           stride);
     }
-    side_blas_.cholesky(size, factor_.data, stride, work_, failures_.data() + next.begin / block_);
-    assign(side_blas_, {diagonal_.data() + next.begin, 1, size, 1}, {factor_.data, stride + 1});
-    assign(side_blas_, inverse_factor_.block(0, 0, size, size), plain(identity_));
-    side_blas_.solve_lower(size, plain(factor_), inverse_factor_.data, stride);
-    factored_.record(side_);
+    lookahead_blas_.cholesky(size, factor_.data, stride, work_,
+                             failures_.data() + next.begin / block_);
+    assign(lookahead_blas_, {diagonal_.data() + next.begin, 1, size, 1},
+           {factor_.data, stride + 1});
+    assign(lookahead_blas_, inverse_factor_.block(0, 0, size, size), plain(identity_));
+    lookahead_blas_.solve_lower(size, plain(factor_), inverse_factor_.data, stride);
+    factored_.record(lookahead_);
   }
 
   void step(Range pivot) {
     const std::size_t size = pivot.size();
     const Range before{0, pivot.begin}, after{pivot.end, n_}, onwards{pivot.begin, n_};
     const auto rows_of_p = [&](Range rows) { return p_.block(rows.begin, 0, rows.size(), size); };
-    assign(blas_, rows_of_p(before), transposed(fetch(pivot, before, store_.data)));
-    assign(blas_, rows_of_p(after), plain(fetch(after, pivot, store_.data)));
+    assign(blas_, rows_of_p(before), transposed(read_block(pivot, before, matrix_.data)));
+    assign(blas_, rows_of_p(after), plain(read_block(after, pivot, matrix_.data)));
     assign(blas_, rows_of_p(pivot), plain(identity_), -1);
 
     const double sign = pivot.end == n_ ? -1 : 1;
     main_.follow(factored_);
     blas_.gemm(n_, size, size, 1, plain(p_), transposed(inverse_factor_), 0, w_.data, w_.stride);
     blas_.gemm(n_, size, size, sign, plain(w_), plain(inverse_factor_), 0, p_.data, p_.stride);
-    if (pivot.end < n_) factor_next(pivot);
+    if (pivot.end < n_) factor_next_pivot(pivot);
 
     // The update also runs over the pivot's rows and columns, which are then replaced.
-    if (shape_.resident) {
-      blas_.syrk(n_, size, -sign, plain(w_), sign, store_.data, store_.stride);
+    if (blocking_.resident) {
+      blas_.syrk(n_, size, -sign, plain(w_), sign, matrix_.data, matrix_.stride);
     } else {
       update_in_strips(size, sign);
     }
-    put(pivot, before, transposed(p_));
-    put(onwards, pivot, plain(rows_of_p(onwards)));
+    write_block(pivot, before, transposed(p_));
+    write_block(onwards, pivot, plain(rows_of_p(onwards)));
   }
 
   // Each strip comes back and the one after next goes out while the next is being multiplied.
@@ -190,7 +192,7 @@ class Sweep {
       return host_.block(first, first, n_ - first, block_at(first).size());
     };
     const auto on_card = [&](std::size_t first) {
-      return store_.block(0, first / block_ % 2 * block_, n_ - first, block_at(first).size());
+      return matrix_.block(0, first / block_ % 2 * block_, n_ - first, block_at(first).size());
     };
     cuda::Event updated[2];
     main_.wait(context_);
@@ -208,7 +210,7 @@ class Sweep {
     }
   }
 
-  Elimination outcome() const {
+  Elimination read_pivots() const {
     Elimination result;
     const std::vector<int> failures = cuda::to_host(context_, failures_);
     const std::vector<double> diagonal = cuda::to_host(context_, diagonal_);
@@ -223,22 +225,22 @@ class Sweep {
   const Context& context_;
   const double ridge_;
   const Matrix host_;
-  cuda::Stream main_, side_{cuda::Stream::Priority::urgent};
+  cuda::Stream main_, lookahead_{cuda::Stream::Priority::urgent};
   cuda::Event copied_, factored_;
-  const cuda::Blas blas_, side_blas_;
-  const Shape shape_;
+  const cuda::Blas blas_, lookahead_blas_;
+  const Blocking blocking_;
   const std::size_t n_, block_;
-  const DeviceMatrix store_, p_, w_, identity_, factor_, inverse_factor_;
+  const DeviceMatrix matrix_, p_, w_, identity_, factor_, inverse_factor_;
   const cuda::Buffer<double> diagonal_, work_;
   const cuda::Buffer<int> failures_;
-  std::size_t touched_ = 0;  // values of the result
+  std::size_t touched_ = 0;  // values of the result whose pages have been faulted in
 };
 
 }  // namespace
 
 Inversion invert_cuda(const Context& context, ConstMatrix matrix, const char* name, double ridge,
                       Matrix result) {
-  return Sweep(context, ridge, result).invert(matrix, name);
+  return GaussJordan(context, ridge, result).invert(matrix, name);
 }
 
 }  // namespace warpbio::linalg

@@ -8,20 +8,20 @@ namespace {
 __global__ void sum_columns_kernel(ConstMatrix matrix, ColumnSums* sums) {
   const std::size_t column = std::size_t{blockIdx.x} * blockDim.y + threadIdx.y;
   if (column >= matrix.columns) return;
-  double plain = 0, absolute = 0, squares = 0;
+  double total = 0, absolute = 0, squares = 0;
 #pragma unroll 4
   for (std::size_t row = threadIdx.x; row < matrix.rows; row += 32) {
     const double value = matrix.data[column * matrix.stride + row];
-    plain += value;
+    total += value;
     absolute += fabs(value);
     squares += value * value;
   }
   for (int offset = 16; offset > 0; offset /= 2) {
-    plain += __shfl_down_sync(0xFFFFFFFF, plain, offset);
+    total += __shfl_down_sync(0xFFFFFFFF, total, offset);
     absolute += __shfl_down_sync(0xFFFFFFFF, absolute, offset);
     squares += __shfl_down_sync(0xFFFFFFFF, squares, offset);
   }
-  if (threadIdx.x == 0) sums[column] = {plain, absolute, squares};
+  if (threadIdx.x == 0) sums[column] = {total, absolute, squares};
 }
 
 // Blocks are square, so that the mirrored accesses also use whole sectors.

@@ -4,7 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "linalg/survey.h"
+#include "linalg/symmetry.h"
 
 namespace warpbio::linalg {
 

@@ -10,12 +10,12 @@ namespace warpbio::pedigree {
 namespace {
 
 // Those of a level's animals that have two known parents, by sire. The parent with more offspring
-// counts as the sire, which makes the fewest groups.
-std::vector<Mating> list_matings(const Lineage& lineage, const std::vector<int>& offspring,
+// counts as the sire, which makes the fewest families.
+std::vector<Mating> list_matings(const SortedPedigree& sorted, const std::vector<int>& offspring,
                                  int level) {
   std::vector<Mating> matings;
-  for (int i = lineage.firsts[level]; i < lineage.firsts[level + 1]; ++i) {
-    Mating m{lineage.parents[i].sire, lineage.parents[i].dam, i, 0};
+  for (int i = sorted.level_starts[level]; i < sorted.level_starts[level + 1]; ++i) {
+    Mating m{sorted.parents[i].sire, sorted.parents[i].dam, i, 0};
     if (offspring[m.dam] > offspring[m.sire]) std::swap(m.sire, m.dam);
     if (m.sire != 0 && m.dam != 0) matings.push_back(m);
   }
@@ -23,24 +23,24 @@ std::vector<Mating> list_matings(const Lineage& lineage, const std::vector<int>&
   return matings;
 }
 
-struct Group {
+struct SireFamily {
   Mating *begin, *end;
   double paths;
 };
 
 // The costliest first.
-std::vector<Group> group_by_sire(const Lineage& lineage, std::vector<Mating>& matings) {
-  std::vector<Group> groups;
+std::vector<SireFamily> group_by_sire(const SortedPedigree& sorted, std::vector<Mating>& matings) {
+  std::vector<SireFamily> families;
   for (Mating& m : matings) {
-    if (groups.empty() || groups.back().begin->sire != m.sire) {
-      groups.push_back({&m, &m, lineage.paths[m.sire]});
+    if (families.empty() || families.back().begin->sire != m.sire) {
+      families.push_back({&m, &m, sorted.paths[m.sire]});
     }
-    ++groups.back().end;
-    groups.back().paths += lineage.paths[m.dam];
+    ++families.back().end;
+    families.back().paths += sorted.paths[m.dam];
   }
-  std::stable_sort(groups.begin(), groups.end(),
+  std::stable_sort(families.begin(), families.end(),
                    [](auto& a, auto& b) { return a.paths > b.paths; });
-  return groups;
+  return families;
 }
 
 }  // namespace
@@ -48,46 +48,49 @@ std::vector<Group> group_by_sire(const Lineage& lineage, std::vector<Mating>& ma
 Inbreeding inbreeding(const Context& context, const Pedigree& pedigree) {
   const std::size_t size = pedigree.sire.size();
   require_host_memory(context, size * (60.0 + 25 * context.threads), "Tracing the pedigree");
-  const Lineage lineage(pedigree);
+  const SortedPedigree sorted(pedigree);
   std::vector<int> offspring(size);
   for (std::size_t i = 1; i < size; ++i) {
     ++offspring[pedigree.sire[i]];
     ++offspring[pedigree.dam[i]];
   }
-  std::vector<std::unique_ptr<MateTracer>> tracers(context.threads);
-  const auto tracer = [&](int worker) -> MateTracer& {
-    if (!tracers[worker]) tracers[worker] = std::make_unique<MateTracer>(lineage);
-    return *tracers[worker];
+  std::vector<std::unique_ptr<MateRelationships>> work_spaces(context.threads);
+  const auto work_space = [&](int worker) -> MateRelationships& {
+    if (!work_spaces[worker]) work_spaces[worker] = std::make_unique<MateRelationships>(sorted);
+    return *work_spaces[worker];
   };
 
-  // The usual rule for D holds for unknown parents too if their inbreeding is taken as -1.
+  // D = 1/2 - (F_sire + F_dam) / 4 holds for unknown parents too if their F is taken as -1
+  // (Meuwissen and Luo 1992).
   std::vector<double> coefficient(size);
   coefficient[0] = -1;
   context.monitor->begin("Computing inbreeding", size);
-  for (std::size_t level = 1; level + 1 < lineage.firsts.size(); ++level) {
-    std::vector<Mating> matings = list_matings(lineage, offspring, level);
-    const std::vector<Group> groups = group_by_sire(lineage, matings);
-    // A sweep for the middle sire shows how many paths cost as much as one.
-    const std::size_t middle = groups.size() / 2;
-    const double affordable =
-        groups.empty() ? 0 : 10.0 * tracer(0).sweep(groups[middle].begin, groups[middle].end);
-    parallel_for(context, groups.size(), [&](std::size_t item, int worker) {
-      const Group& group = groups[item];
-      context.monitor->advance(group.end - group.begin);
+  for (std::size_t level = 1; level + 1 < sorted.level_starts.size(); ++level) {
+    std::vector<Mating> matings = list_matings(sorted, offspring, level);
+    const std::vector<SireFamily> families = group_by_sire(sorted, matings);
+    // Colleau's method is run for the median family, to learn how many paths would cost as much.
+    const std::size_t middle = families.size() / 2;
+    const double break_even_paths =
+        families.empty()
+            ? 0
+            : 10.0 * work_space(0).colleau(families[middle].begin, families[middle].end);
+    parallel_for(context, families.size(), [&](std::size_t item, int worker) {
+      const SireFamily& family = families[item];
+      context.monitor->advance(family.end - family.begin);
       if (item == middle) return;
-      if (group.paths <= affordable) {
-        tracer(worker).follow_paths(group.begin, group.end);
+      if (family.paths <= break_even_paths) {
+        work_space(worker).sum_over_paths(family.begin, family.end);
       } else {
-        tracer(worker).sweep(group.begin, group.end);
+        work_space(worker).colleau(family.begin, family.end);
       }
     });
     for (const Mating& m : matings) coefficient[m.offspring] = m.relationship / 2;
-    for (int i = lineage.firsts[level]; i < lineage.firsts[level + 1]; ++i) {
-      lineage.sampling_variance[i] =
+    for (int i = sorted.level_starts[level]; i < sorted.level_starts[level + 1]; ++i) {
+      sorted.sampling_variance[i] =
           0.5 - (coefficient[pedigree.sire[i]] + coefficient[pedigree.dam[i]]) / 4;
     }
   }
-  const double* variance = lineage.sampling_variance.data();
+  const double* variance = sorted.sampling_variance.data();
   return {coefficient, {variance, variance + size}};
 }
 

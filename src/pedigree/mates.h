@@ -1,4 +1,9 @@
-// The relationships of one sire with all his mates, in two ways.
+// The relationships of one sire with all his mates. With A = T D T', that of animals s and d is
+//
+//   a_sd = sum over their common ancestors k of T_sk D_k T_dk,
+//
+// where the genetic contribution T_sk is the sum of 2^-length over the paths from s up to k
+// (Meuwissen and Luo 1992).
 #pragma once
 
 #include <cstdint>
@@ -9,19 +14,19 @@
 
 namespace warpbio::pedigree {
 
-// What the threads share of a pedigree sorted by generation. A level is a generation plus one, and
+// What the threads need of a pedigree sorted by generation. A level is a generation plus one, and
 // level 0 holds the unknown parent alone.
-struct Lineage {
-  explicit Lineage(const Pedigree& pedigree);
+struct SortedPedigree {
+  explicit SortedPedigree(const Pedigree& pedigree);
 
-  struct Pair {
+  struct Parents {
     int sire, dam;
   };
-  HostBuffer<Pair> parents;
+  HostBuffer<Parents> parents;
   HostBuffer<double> sampling_variance;  // filled in level by level
   std::vector<int> level;
-  std::vector<int> firsts;    // the first animal of each level, and then the end
-  std::vector<double> paths;  // from each animal to itself and its ancestors
+  std::vector<int> level_starts;  // the first animal of each level, and then the end
+  std::vector<double> paths;      // how many lead from each animal to itself and its ancestors
 };
 
 struct Mating {
@@ -30,31 +35,32 @@ struct Mating {
 };
 
 // One thread's work space. The matings passed to it are all of one sire.
-class MateTracer {
+class MateRelationships {
  public:
-  explicit MateTracer(const Lineage& lineage);
+  explicit MateRelationships(const SortedPedigree& sorted);
 
-  // Two sweeps, over the sire's ancestors and over those of all his mates, which visit each once
-  // (Sargolzaei, Iwaisaki and Colleau 2005). Returns the number visited.
-  std::size_t sweep(Mating* begin, Mating* end);
+  // Colleau's indirect method, restricted to ancestors (Sargolzaei, Iwaisaki and Colleau 2005): one
+  // pass up the sire's ancestors for T' e, and one down those of his mates for T D T' e. Returns
+  // the number of animals visited.
+  std::size_t colleau(Mating* begin, Mating* end);
 
   // Follows every path to an ancestor. A step costs a tenth of a visit, since the loads of one
-  // generation do not wait for each other, so this wins while paths seldom meet.
-  void follow_paths(Mating* begin, Mating* end);
+  // generation do not wait for each other, so this wins while few paths lead to the same ancestor.
+  void sum_over_paths(Mating* begin, Mating* end);
 
  private:
   // A set of animals kept by level, which orders parents and offspring without a heap.
-  class Levels {
+  class AnimalSet {
    public:
-    explicit Levels(const Lineage& lineage);
-    void add(int animal) { animals_[ends_[lineage_.level[animal]]++] = animal; }
+    explicit AnimalSet(const SortedPedigree& sorted);
+    void add(int animal) { animals_[ends_[sorted_.level[animal]]++] = animal; }
     template <class Visit>
     void visit(int level, Visit visit_animal) const;
     // Returns how many there were.
     std::size_t clear(int level);
 
    private:
-    const Lineage& lineage_;
+    const SortedPedigree& sorted_;
     std::vector<int> ends_;
     HostBuffer<int> animals_;
   };
@@ -62,8 +68,8 @@ class MateTracer {
   // Where each path up from an animal ends, the shortest first.
   class Paths {
    public:
-    void find(const Lineage& lineage, int animal);
-    // Calls visit_end(ancestor, the share of genes that the path carries).
+    void find(const SortedPedigree& sorted, int animal);
+    // Calls visit_end(ancestor, 2^-length).
     template <class Visit>
     void visit(Visit visit_end) const;
 
@@ -73,16 +79,16 @@ class MateTracer {
   };
 
   // A path from a mate to an ancestor of the sire.
-  struct Meeting {
+  struct CommonAncestor {
     Mating* mating;
     unsigned ancestor;
-    double share;
+    double contribution;
   };
 
   // Small enough for the first-level cache.
-  class Marks {
+  class BitSet {
    public:
-    explicit Marks(std::size_t size) : words_(size / 64 + 1) {}
+    explicit BitSet(std::size_t size) : words_(size / 64 + 1) {}
     bool operator[](unsigned animal) const { return words_[animal / 64] >> animal % 64 & 1; }
     void set(unsigned animal) { words_[animal / 64] |= std::uint64_t{1} << animal % 64; }
     void clear(unsigned animal) { words_[animal / 64] &= ~(std::uint64_t{1} << animal % 64); }
@@ -91,14 +97,14 @@ class MateTracer {
     std::vector<std::uint64_t> words_;
   };
 
-  const Lineage& lineage_;
-  Levels his_, theirs_;
+  const SortedPedigree& sorted_;
+  AnimalSet sire_ancestors_, dam_ancestors_;
   // All are zero between uses, but for the relationships.
-  HostBuffer<double> share_;         // of the sire's genes that come from each ancestor
+  HostBuffer<double> contribution_;  // of each ancestor to the sire
   HostBuffer<double> relationship_;  // with the sire
-  Marks is_his_, is_theirs_;
-  Paths his_paths_, their_paths_;
-  std::vector<Meeting> meetings_;
+  BitSet in_sire_line_, in_dam_line_;
+  Paths sire_paths_, dam_paths_;
+  std::vector<CommonAncestor> common_;
 };
 
 }  // namespace warpbio::pedigree

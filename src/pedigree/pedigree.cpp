@@ -8,19 +8,19 @@
 namespace warpbio::pedigree {
 
 std::vector<int> generations(const Pedigree& pedigree) {
-  constexpr int kUnseen = -3, kOpen = -2, kLooped = -1;
+  constexpr int kUnseen = -3, kInProgress = -2, kInLoop = -1;
   std::vector<int> generation(pedigree.sire.size(), kUnseen);
   std::vector<int> path;  // not recursion, since a pedigree may be a million generations deep
   for (std::size_t start = 1; start < generation.size(); ++start) {
     if (generation[start] == kUnseen) path.push_back(start);
     while (!path.empty()) {
       const int animal = path.back();
-      generation[animal] = kOpen;
+      generation[animal] = kInProgress;
       int next = 0, result = 0;
       for (const int parent : {pedigree.sire[animal], pedigree.dam[animal]}) {
         if (parent == 0) continue;
         if (generation[parent] == kUnseen) next = parent;
-        result = result < 0 || generation[parent] < 0 ? kLooped
+        result = result < 0 || generation[parent] < 0 ? kInLoop
                                                       : std::max(result, generation[parent] + 1);
       }
       if (next != 0) {
@@ -47,6 +47,7 @@ void relationships(const Context& context, const Pedigree& pedigree,
     std::fill_n(&work[8 * size * worker], 8 * size, 0.0);
     Lanes* x = reinterpret_cast<Lanes*>(&work[8 * size * worker]);
     for (std::size_t j = begin; j < end; ++j) x[columns[j]][j - begin] = 1;
+    // x = T' x, from offspring to parents; then x = T D x, from parents to offspring.
     for (int i = *std::max_element(&columns[begin], columns.data() + end); i > 0; --i) {
       x[pedigree.sire[i]] += 0.5 * x[i];
       x[pedigree.dam[i]] += 0.5 * x[i];

@@ -23,8 +23,10 @@ struct Inbreeding {
   std::vector<double> sampling_variance;  // D
 };
 
-// These need the animals sorted by generation.
+// The animals must be sorted by generation, here and below.
 Inbreeding inbreeding(const Context& context, const Pedigree& pedigree);
+
+// result = A[rows, columns].
 void relationships(const Context& context, const Pedigree& pedigree,
                    const std::vector<double>& sampling_variance, const std::vector<int>& rows,
                    const std::vector<int>& columns, linalg::Matrix result);

@@ -39,7 +39,7 @@ for (backend in c("reference", "cpu", "cuda")) {
     expect_close(as.matrix(inverse), expected, 1e-10)
     expect_identical(dimnames(as.matrix(inverse)), dimnames(expected))
     expect_close(inverse[c("7", "COW39"), 8:12], expected[c("7", "COW39"), 8:12], 1e-10)
-    expect_close(apy_diagonal(inverse), diag(expected), 1e-10)
+    expect_each_close(apy_diagonal(inverse), diag(expected), 1e-10)
     for (method in c("standardized", "yang", "dominance")) {
       core <- c(3, 29, 12, 8)
       expect_close(
@@ -61,7 +61,7 @@ for (backend in c("reference", "cpu", "cuda")) {
       first <- grm_update(G, x[1:210, ], inverse = grm_inverse(G, 1), backend = backend)
       second <- grm_update(first$G, x[210:1, ], x[211, 1031:1], first$inverse, backend = backend)
       model <- attr(G, "model")
-      whole <- relate(model, x, NULL, 0.02, compute_settings("reference"))
+      whole <- grm_block(model, x, NULL, 0.02, compute_settings("reference"))
       expect_close(second$G, whole, 1e-12, method)
       expect_identical(dimnames(second$inverse), dimnames(whole))
       expected <- grm_inverse(whole, 1)
@@ -81,10 +81,18 @@ for (backend in c("reference", "cpu", "cuda")) {
     expect_close(cpp_tcrossprod(compute_settings(backend), a, b), tcrossprod(a, b), 1e-13)
     before <- a + 0
     product <- cpp_transform_rows(compute_settings(backend), a, crossprod(b))
-    expect_close(attr(product, "forms"), rowSums(tcrossprod(a, b)^2), 1e-13)
+    expect_close(attr(product, "quadratic_forms"), rowSums(tcrossprod(a, b)^2), 1e-13)
     expect_identical(a, before)
   })
 }
+
+test_that("a logical core is matched by name", {
+  G <- expected_tiny("G_blend")
+  flags <- setNames(seq_len(nrow(G)) <= 10, rownames(G))
+  expect_setequal(apy_inverse(G, rev(flags))$core, 1:10)
+  expect_identical(apy_inverse(G, unname(flags) & seq_along(flags) == 7)$core, 7L)
+  expect_error(apy_inverse(G, c(TRUE, FALSE)), "every animal", class = "warpbio_input_error")
+})
 
 test_that("an update at supplied frequencies equals grm() of all animals", {
   x <- as_genotypes(random_counts(40, 301, missing = 0.02))

@@ -42,8 +42,8 @@ for (backend in c("reference", "cpu", "cuda")) {
     plain <- plain_blup(study$G, unname(fit$variances))
     values <- fit$breeding_values[90:1, ]
     expect_identical(values$id, rownames(study$G))
-    expect_close(values$value, plain$value, 1e-10)
-    expect_close(values$reliability, plain$reliability, 1e-10)
+    expect_each_close(values$value, plain$value, 1e-10, 1e-12)
+    expect_each_close(values$reliability, plain$reliability, 1e-10)
     expect_equal(coef(fit), plain$coef, tolerance = 1e-10)
     expect_equal(vcov(fit), plain$vcov, tolerance = 1e-10)
     expect_equal(c(logLik(fit)), plain$logLik, tolerance = 1e-10)
@@ -129,6 +129,18 @@ test_that("aliased effects, no effects and offsets behave as in lm()", {
   expect_identical(by_column$variances, fit$variances)
 })
 
+test_that("the names of variances and of weights count", {
+  for (v in list(c(Ve = 3, Vu = 1), list(sigma2_e = 3, var.a = 1), c(Residual = 3, 1))) {
+    expect_identical(fit_study(study$G, variances = v)$variances, c(genetic = 1, residual = 3))
+  }
+  for (v in list(c(h2 = 0.3, total = 4), c(Vu = 1, Va = 3))) {
+    expect_error(fit_study(study$G, variances = v), "must be named", class = "warpbio_input_error")
+  }
+  once <- study$data[1:70, ]
+  values <- function(w) predict(suppressMessages(gblup(y ~ 1, once, study$G, weights = w)))
+  expect_identical(values(rev(setNames(once$w, once$id))), values(once$w))
+})
+
 test_that("a trait with no genetic variance ends on the boundary, with a warning", {
   least <- eigen(study$G, symmetric = TRUE)$vectors[, 80:89]
   data <- data.frame(id = rownames(study$G), y = rowSums(least))
@@ -190,6 +202,8 @@ test_that("bad input is named", {
   }
   refused(fit_study(), "either `G` or `inverse`")
   refused(fit_study(grm_inverse(study$G, 0.1)), "is an inverse")
+  refused(fit_study(0 * study$G), "no positive number on its diagonal")
+  refused(gblup(y ~ 1, study$data[0, ], study$G), "no rows")
   refused(fit_study(unname(study$G)), "IDs as its dimnames")
   refused(fit_study(study$G, id = "cow"), "`id` must be the name of a column")
   refused(fit_study(study$G, variances = c(1, 0)), "two positive numbers")

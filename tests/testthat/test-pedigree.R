@@ -5,7 +5,7 @@ test_that("A and its inverse match AGHmatrix, however the pedigree is ordered", 
   expect_identical(dimnames(pedigree_matrix(tiny_path("pedigree.csv"))), dimnames(A))
   expect_message(messy <- read_pedigree(tiny_path("pedigree_messy.csv")), "added as founders")
   for (ped in list(read_pedigree(tiny_path("pedigree.csv")), messy)) {
-    expect_close(pedigree_matrix(ped)[ids, ids], A, 1e-12)
+    expect_each_close(pedigree_matrix(ped)[ids, ids], A, 1e-12)
     expect_close(as.matrix(pedigree_inverse(ped))[ids, ids], inverse, 1e-10)
     expect_equal(pedigree_inbreeding(ped)[ids], diag(A) - 1)
     expect_identical(
@@ -21,9 +21,9 @@ test_that("overlapping generations, selfing and single parents match the tabular
   expect_gt(sum(ped$sire == ped$dam & ped$sire > 0), 3)
   ids <- as.character(ped$id)
   shuffled <- ped[order(cos(ped$id)), ]
-  expect_close(pedigree_inbreeding(shuffled, threads = 2)[ids], diag(A) - 1, 1e-13)
-  expect_close(pedigree_matrix(shuffled, ids), A, 1e-13)
-  expect_close(
+  expect_each_close(pedigree_inbreeding(shuffled, threads = 2)[ids], diag(A) - 1, 1e-13, 1e-15)
+  expect_each_close(pedigree_matrix(shuffled, ids), A, 1e-13)
+  expect_each_close(
     pedigree_matrix(shuffled, c(300, 17, 150)), A[c(300, 17, 150), c(300, 17, 150)], 1e-13
   )
   expect_close(as.matrix(pedigree_inverse(shuffled))[ids, ids], solve(A), 1e-10)
@@ -34,7 +34,16 @@ test_that("random mating, where paths to ancestors seldom meet, matches the tabu
   parents <- function() c(integer(100), sample(100, 500, TRUE) + rep(0:4 * 100, each = 100))
   ped <- data.frame(id = 1:600, sire = parents(), dam = parents())
   ped$dam[c(150, 310, 480)] <- 0
-  expect_close(pedigree_inbreeding(ped), diag(tabular_relationships(ped)) - 1, 1e-13)
+  expect_each_close(pedigree_inbreeding(ped), diag(tabular_relationships(ped)) - 1, 1e-13, 1e-15)
+})
+
+test_that("`ids` must name some animals", {
+  for (ids in list(numeric(), character(), NA, TRUE, list("7"), data.frame(id = "7"), sum)) {
+    expect_error(
+      pedigree_matrix(tiny_path("pedigree.csv"), ids), "IDs of at least one animal",
+      class = "warpbio_input_error"
+    )
+  }
 })
 
 test_that("a very deep line works, and says when A has no inverse", {

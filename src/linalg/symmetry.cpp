@@ -1,4 +1,4 @@
-#include "linalg/survey.h"
+#include "linalg/symmetry.h"
 
 #include <algorithm>
 #include <cmath>
@@ -9,8 +9,8 @@
 namespace warpbio::linalg {
 namespace {
 
-[[noreturn]] void refuse(ConstMatrix matrix, const char* name, std::size_t row,
-                         std::size_t column) {
+[[noreturn]] void fail_at(ConstMatrix matrix, const char* name, std::size_t row,
+                          std::size_t column) {
   const auto element = [&](std::size_t i, std::size_t j) {
     return concat("`", name, "[", i + 1, ", ", j + 1, "]`");
   };
@@ -28,14 +28,14 @@ namespace {
 
 ColumnSums sum_column(ConstMatrix matrix, std::size_t column) {
   const double* values = &matrix(0, column);
-  double plain = 0, absolute = 0, squares = 0;
-#pragma omp simd reduction(+ : plain, absolute, squares) simdlen(8)
+  double total = 0, absolute = 0, squares = 0;
+#pragma omp simd reduction(+ : total, absolute, squares) simdlen(8)
   for (std::size_t row = 0; row < matrix.rows; ++row) {
-    plain += values[row];
+    total += values[row];
     absolute += std::abs(values[row]);
     squares += values[row] * values[row];
   }
-  return {plain, absolute, squares};
+  return {total, absolute, squares};
 }
 
 double symmetry_tolerance(ConstMatrix matrix) {
@@ -46,7 +46,8 @@ double symmetry_tolerance(ConstMatrix matrix) {
   return 1e-8 * largest;
 }
 
-std::vector<ColumnSums> survey(const Context& context, ConstMatrix matrix, const char* name) {
+std::vector<ColumnSums> check_symmetric(const Context& context, ConstMatrix matrix,
+                                        const char* name) {
   constexpr std::size_t kSide = 64;
   const double tolerance = symmetry_tolerance(matrix);
   std::vector<ColumnSums> sums(matrix.columns);
@@ -60,7 +61,7 @@ std::vector<ColumnSums> survey(const Context& context, ConstMatrix matrix, const
       for (std::size_t j = 0; j < mirrored.columns; ++j) {
         for (std::size_t i = 0; i < mirrored.rows; ++i) {
           const double difference = matrix(first + i, begin + j) - mirrored(i, j);
-          if (!(std::abs(difference) <= tolerance)) refuse(matrix, name, first + i, begin + j);
+          if (!(std::abs(difference) <= tolerance)) fail_at(matrix, name, first + i, begin + j);
         }
       }
     }

@@ -7,8 +7,9 @@
 
 namespace warpbio::linalg {
 
+// The sums of x, |x| and x^2 over a column.
 struct ColumnSums {
-  double plain, absolute, squares;
+  double total, absolute, squares;
 };
 ColumnSums sum_column(ConstMatrix matrix, std::size_t column);
 
@@ -16,7 +17,9 @@ ColumnSums sum_column(ConstMatrix matrix, std::size_t column);
 // computed without regard to symmetry.
 double symmetry_tolerance(ConstMatrix matrix);
 
-// Fails with an "input" error that calls the matrix `name` and gives the place.
-std::vector<ColumnSums> survey(const Context& context, ConstMatrix matrix, const char* name);
+// Returns the sums of each column. An element that is not finite or not symmetric is an "input"
+// error that calls the matrix `name` and gives the row and column.
+std::vector<ColumnSums> check_symmetric(const Context& context, ConstMatrix matrix,
+                                        const char* name);
 
 }  // namespace warpbio::linalg
