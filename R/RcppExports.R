@@ -149,6 +149,10 @@ cpp_model_builds <- function() {
     .Call(`_warpbio_cpp_model_builds`)
 }
 
+cpp_ode_terms <- function() {
+    .Call(`_warpbio_cpp_ode_terms`)
+}
+
 cpp_ode_backend <- function(settings, model, plan, sets, task) {
     .Call(`_warpbio_cpp_ode_backend`, settings, model, plan, sets, task)
 }
@@ -193,8 +197,8 @@ cpp_pk_backend <- function(settings, parts, records, plan) {
     .Call(`_warpbio_cpp_pk_backend`, settings, parts, records, plan)
 }
 
-cpp_pk_open <- function(settings, parts, records, plan, toolchain) {
-    .Call(`_warpbio_cpp_pk_open`, settings, parts, records, plan, toolchain)
+cpp_pk_open <- function(settings, parts, records, plan) {
+    .Call(`_warpbio_cpp_pk_open`, settings, parts, records, plan)
 }
 
 cpp_pk_close <- function(pointer) {
@@ -235,6 +239,14 @@ cpp_trim_heap <- function() {
 
 cpp_cuda_occupy <- function(spare) {
     .Call(`_warpbio_cpp_cuda_occupy`, spare)
+}
+
+cpp_assume_machine <- function(machine) {
+    invisible(.Call(`_warpbio_cpp_assume_machine`, machine))
+}
+
+cpp_last_preference <- function() {
+    .Call(`_warpbio_cpp_last_preference`)
 }
 
 cpp_start_runtime <- function() {

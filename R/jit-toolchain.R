@@ -47,7 +47,9 @@ open_cache <- function(choice) {
   }
   dir.create(folder, showWarnings = FALSE, recursive = TRUE, mode = "0700")
   if (!dir.exists(folder) || file.access(folder, 2) != 0) {
-    stop_file(folder, "compiled models cannot be written to this folder.")
+    if (isFALSE(choice)) stop_file(folder, "compiled models cannot be written to this folder.")
+    inform("compile", quoted(folder), " cannot be written, so builds last for this session only.")
+    return(open_cache(FALSE))
   }
   builds <- list.files(folder, "^[0-9a-f]{32}[.](so|cubin)$", full.names = TRUE)
   newest_first <- builds[order(file.mtime(builds), decreasing = TRUE)]

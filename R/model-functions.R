@@ -5,7 +5,6 @@ model_functions <- local({
   binary <- function(op) function(.g, x, y) .g$node(op, x, y)
   swapped <- function(op) function(.g, x, y) .g$node(op, y, x)
   fold <- function(op) function(.g, x, ...) Reduce(function(a, b) .g$node(op, a, b), c(...), x)
-  scaled <- function(g, x, factor) g$node("multiply", x, g$constant(factor))
   shifted <- function(g, x, offset) g$node("add", x, g$constant(offset))
 
   choice <- function(.g, test, yes, no) .g$node("select", test, yes, no)
@@ -14,28 +13,62 @@ model_functions <- local({
   and <- function(.g, x, y) choice(.g, x, truth(.g, y), .g$constant(0))
   or <- function(.g, x, y) choice(.g, x, .g$constant(1), truth(.g, y))
   round_up <- function(.g, x) .g$node("negate", .g$node("floor", .g$node("negate", x)))
-  quotient <- function(.g, x, y) .g$node("floor", .g$node("divide", x, y))
   inverse <- function(g, x) g$node("divide", g$constant(1), x)
   logistic <- function(.g, q) inverse(.g, shifted(.g, .g$node("exp", .g$node("negate", q)), 1))
   log_odds <- function(.g, p) {
     .g$node("log", .g$node("divide", p, .g$node("subtract", .g$constant(1), p)))
   }
-  log_factorial <- function(.g, x) .g$node("lgamma", shifted(.g, x, 1))
-  log_beta <- function(.g, a, b) {
-    parts <- .g$node("add", .g$node("lgamma", a), .g$node("lgamma", b))
-    .g$node("subtract", parts, .g$node("lgamma", .g$node("add", a, b)))
+  # The node of a formula in these same functions, with `...` as the nodes of its variables.
+  expand <- function(g, formula, ...) translate_expression(formula, model_scope(g, list(...)))
+  # Below, `ifelse(x, a, b)` tests for 0. Unlike a comparison, that adds no switch to locate.
+  gamma <- function(.g, x) choice(.g, x, .g$node("tgamma", x), .g$constant(NaN))
+  quotient <- function(.g, x, y) {
+    expand(.g, quote(floor(x / ifelse(is.finite(y), y, max(min(y, 1e150), -1e150)))), x = x, y = y)
   }
-  log_choose <- function(.g, n, k) {
-    rest <- log_factorial(.g, .g$node("subtract", n, k))
-    .g$node("subtract", log_factorial(.g, n), .g$node("add", log_factorial(.g, k), rest))
+  remainder <- function(.g, x, y) {
+    expand(.g, quote(x - ifelse(q, q * y, 0)), x = x, y = y, q = quotient(.g, x, y))
   }
-  standardise <- function(g, x, mean, sd) g$node("divide", g$node("subtract", x, mean), sd)
+  logarithm <- function(.g, x, base = NULL) {
+    if (is.null(base)) {
+      return(.g$node("log", x))
+    }
+    formula <- quote(ifelse(b - 10, ifelse(b - 2, log(x) / log(b), log2(x)), log10(x)))
+    expand(.g, formula, x = x, b = base)
+  }
+  # As in R 4, the nearer of the two candidates as doubles, or the even one in a tie.
+  round_to <- function(.g, x, digits = NULL) {
+    if (is.null(digits)) {
+      return(.g$node("rint", x))
+    }
+    unit <- expand(.g, quote(10^floor(digits + 0.5)), digits = digits)
+    count <- expand(.g, quote(floor(x * unit)), x = x, unit = unit)
+    rounded <- expand(
+      .g, quote(ifelse(ifelse(count %% 2, x - down < up - x, x - down <= up - x), down, up)),
+      x = x, count = count, down = .g$node("divide", count, unit),
+      up = .g$node("divide", shifted(.g, count, 1), unit)
+    )
+    formula <- quote(ifelse(digits, ifelse(is.finite(x * unit), rounded, x), round(x)))
+    expand(.g, formula, x = x, digits = digits, unit = unit, rounded = rounded)
+  }
+  binomial <- function(op) function(.g, n, k) .g$node(op, n, .g$node("rint", k))
+  # An SD of 0 gives a point mass, and a negative one NaN.
+  normal <- function(formula) {
+    function(g, x, mean, sd) {
+      sd <- expand(g, quote(ifelse(is.nan(sqrt(sd)), NaN, sd)), sd = sd)
+      offset <- g$node("subtract", x, mean)
+      expand(g, formula, offset = offset, sd = sd, z = g$node("divide", offset, sd))
+    }
+  }
+  normal_cdf <- normal(quote(erfc(ifelse(sd, z, ifelse(offset, z, Inf)) * -sqrt(0.5)) * 0.5))
+  normal_density <-
+    normal(quote(ifelse(sd, exp(z * z * -0.5) / (sd * sqrt(2 * pi)), ifelse(offset, 0, Inf))))
 
   same_name <- c(
     "exp", "expm1", "log1p", "log2", "log10", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan",
-    "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "lgamma", "floor", "sign"
+    "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc", "lgamma", "floor", "sign",
+    "sinpi", "cospi"
   )
-  renamed <- c(abs = "fabs", gamma = "tgamma", is.finite = "is_finite", is.nan = "is_nan")
+  renamed <- c(abs = "fabs", is.finite = "is_finite", is.nan = "is_nan")
   operators <- c(
     "*" = "multiply", "/" = "divide", "^" = "pow", "<" = "less", "<=" = "less_equal", "==" = "equal"
   )
@@ -52,42 +85,34 @@ model_functions <- local({
         if (is.null(y)) .g$node("negate", x) else .g$node("subtract", x, y)
       },
       "%/%" = quotient,
-      "%%" = function(.g, x, y) .g$node("subtract", x, .g$node("multiply", quotient(.g, x, y), y)),
+      "%%" = remainder,
       "!=" = function(.g, x, y) not(.g, .g$node("equal", x, y)),
       "!" = not, "&" = and, "&&" = and, "|" = or, "||" = or,
       xor = function(.g, x, y) choice(.g, x, not(.g, y), truth(.g, y)),
       "if" = choice, ifelse = choice,
       as.numeric = function(.g, x) x,
-      log = function(.g, x, base = NULL) {
-        natural <- .g$node("log", x)
-        if (is.null(base)) natural else .g$node("divide", natural, .g$node("log", base))
-      },
+      log = logarithm,
       atan2 = function(.g, y, x) .g$node("atan2", y, x),
-      sinpi = function(.g, x) .g$node("sin", scaled(.g, x, pi)),
-      cospi = function(.g, x) .g$node("cos", scaled(.g, x, pi)),
-      tanpi = function(.g, x) .g$node("tan", scaled(.g, x, pi)),
+      tanpi = function(.g, x) expand(.g, quote(ifelse(cospi(x), sinpi(x) / cospi(x), NaN)), x = x),
       ceiling = round_up,
       trunc = function(.g, x) {
         choice(.g, .g$node("less", x, .g$constant(0)), round_up(.g, x), .g$node("floor", x))
       },
-      round = function(.g, x, digits = .g$constant(0)) {
-        unit <- .g$node("pow", .g$constant(10), digits)
-        .g$node("divide", .g$node("rint", .g$node("multiply", x, unit)), unit)
-      },
+      round = round_to,
       digamma = function(.g, x) .g$node("polygamma", x, .g$constant(0)),
       trigamma = function(.g, x) .g$node("polygamma", x, .g$constant(1)),
-      factorial = function(.g, x) .g$node("tgamma", shifted(.g, x, 1)),
-      lfactorial = log_factorial, lbeta = log_beta, lchoose = log_choose,
-      beta = function(.g, a, b) .g$node("exp", log_beta(.g, a, b)),
-      choose = function(.g, n, k) .g$node("exp", log_choose(.g, n, k)),
+      gamma = gamma,
+      factorial = function(.g, x) gamma(.g, shifted(.g, x, 1)),
+      lfactorial = function(.g, x) .g$node("lgamma", shifted(.g, x, 1)),
+      lbeta = function(.g, a, b) .g$node("lbeta", a, b),
+      beta = function(.g, a, b) .g$node("exp", .g$node("lbeta", a, b)),
+      lchoose = binomial("lchoose"), choose = binomial("choose"),
       plogis = logistic, qlogis = log_odds,
       pnorm = function(.g, q, mean = .g$constant(0), sd = .g$constant(1)) {
-        scaled(.g, .g$node("erfc", scaled(.g, standardise(.g, q, mean, sd), -sqrt(0.5))), 0.5)
+        normal_cdf(.g, q, mean, sd)
       },
       dnorm = function(.g, x, mean = .g$constant(0), sd = .g$constant(1)) {
-        z <- standardise(.g, x, mean, sd)
-        bell <- .g$node("exp", scaled(.g, .g$node("multiply", z, z), -0.5))
-        .g$node("divide", bell, scaled(.g, sd, sqrt(2 * pi)))
+        normal_density(.g, x, mean, sd)
       }
     )
   )

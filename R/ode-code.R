@@ -20,7 +20,7 @@ model_code <- function(model, target = "cpu", method = "auto", outputs = NULL, e
   check_choice(target, c("cpu", "cpp", "cuda"))
   outputs <- if (check_count(exponents, min = 0) == 0) select_outputs(model, outputs) else integer()
   plan <- list(
-    method = check_choice(method, ode_methods), outputs = outputs, exponents = exponents,
+    method = check_method(method), outputs = outputs, exponents = exponents,
     single = check_choice(precision, c("double", "single")) == "single"
   )
   structure(cpp_ode_code(model, plan, target == "cuda"), class = "model_code")

@@ -17,7 +17,10 @@
 #' hyperbolic functions and their inverses, `gamma`, `lgamma`, `digamma`, `trigamma`, `beta`,
 #' `lbeta`, `factorial`, `lfactorial`, `choose`, `lchoose`, `plogis`, `qlogis`, `pnorm`, `dnorm`,
 #' `erf` and `erfc`. The solvers find the instant at which a comparison or a rounding changes, and
-#' start afresh from it. Code may be nested 200 levels deep, and a sum may have 10,000 terms.
+#' start afresh from it. The functions have R's values, with two exceptions. A comparison with `NaN`
+#' is false, not `NA`. And `x %/% y` is `floor(x / y)`, so `1 %/% 0.1` is 10, where R gives 9 on
+#' most processors; `%%` follows it. Code may be nested 200 levels deep, and a sum may have 10,000
+#' terms.
 #'
 #' @section Events:
 #' * `at(times, action, every, until)` acts at one time or at each of `c(...)`; with `every`, from

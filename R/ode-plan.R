@@ -1,6 +1,3 @@
-ode_methods <- c("auto", "tsit5", "rosenbrock", "bulirsch_stoer", "rk4", "euler")
-fixed_step_methods <- c("rk4", "euler")
-
 #' Solver arguments of the ODE functions
 #'
 #' @param model A model from [ode_model()] or [read_sbml()].
@@ -36,9 +33,9 @@ NULL
 ode_plan <- function(model, span, sets, outputs = integer(), exponents = 0L, rtol = NULL,
                      atol = NULL, method = "auto", step = NULL, max_step = NULL, max_steps = NULL,
                      precision = "double", compile = NULL, seed = NULL) {
-  check_choice(method, ode_methods)
+  check_method(method)
   single <- check_choice(precision, c("double", "single")) == "single"
-  if (is.null(step) && method %in% fixed_step_methods) {
+  if (is.null(step) && cpp_ode_terms()$fixed_step[[method]]) {
     abort("input", "The method \"", method, "\" needs a `step`.")
   }
   step <- optional_positive(step)
@@ -61,6 +58,8 @@ ode_plan <- function(model, span, sets, outputs = integer(), exponents = 0L, rto
   )
 }
 
+check_method <- function(method) check_choice(method, names(cpp_ode_terms()$fixed_step))
+
 # 0 stands for NULL.
 optional_positive <- function(x, arg = deparse(substitute(x))) {
   if (is.null(x)) {
@@ -74,12 +73,13 @@ optional_positive <- function(x, arg = deparse(substitute(x))) {
 
 choose_compile <- function(compile, single, many) {
   if (is.null(compile)) {
-    return(single || many && length(jit_toolchain()$compiler) > 0)
+    preferred <- many && length(jit_toolchain()$compiler) > 0
+    return(if (single) "always" else if (preferred) "preferred" else "never")
   }
   if (!check_flag(compile) && single) {
     abort("input", "The interpreter has no single precision, so `compile` cannot be FALSE.")
   }
-  compile
+  if (compile) "always" else "never"
 }
 
 state_tolerances <- function(model, atol) {

@@ -1,37 +1,28 @@
-# In the order of Status in warpbio/ode/control.h.
-ode_statuses <- c(
-  "ok", "missing input", "not finite", "step too small", "step limit", "endless events",
-  "too many waiting events", "tangent vanished", "chattering"
-)
+ode_statuses <- function() names(cpp_ode_terms()$remedies)
 
-ode_remedies <- c(
-  "missing input" = "A value in `sets` is NA.",
-  "not finite" = "The solution blew up, or a rate became NaN.",
-  "step too small" = "The solution may blow up there, or the tolerances may be too tight.",
-  "step limit" = "Raise `max_steps`, or use a stiff method; or the solution may be diverging.",
-  "endless events" = "Events keep triggering each other at one instant.",
-  "too many waiting events" = "Delayed events are triggered far more often than they execute.",
-  "tangent vanished" = "Use a smaller `step`, or renormalise more often.",
-  chattering = "The solution is trapped where a condition flips; make that switch smooth."
-)
+ode_remedy <- function(status) cpp_ode_terms()$remedies[[status]]
 
-# Solves, and returns `values` shaped by `task$dim`, `status`, `failures` and `backend`.
+# Solves, and returns `values` shaped by `task$dim`, `status` and `backend`.
 run_ensemble <- function(model, plan, sets, task, settings) {
-  task$levels <- ode_statuses
-  result <- cpp_ode_run(settings, model, plan, sets, task, jit_toolchain)
-  failures <- stats::setNames(result$failures[seq_along(ode_statuses)], ode_statuses)
-  result$failures <- failures[failures > 0]
-  result
+  cpp_ode_run(settings, model, plan, sets, task, jit_toolchain)
 }
 
-failure_text <- function(failures) paste(big(failures), quoted(names(failures)), collapse = ", ")
+# How many sets have each status that occurs.
+status_counts <- function(status) {
+  counts <- stats::setNames(tabulate(status, nlevels(status)), levels(status))
+  counts[counts > 0]
+}
+
+status_text <- function(counts) paste(big(counts), quoted(names(counts)), collapse = ", ")
 
 warn_failed_sets <- function(result) {
-  if (length(result$failures) > 0) {
+  counts <- status_counts(result$status)
+  failures <- counts[names(counts) != "ok"]
+  if (length(failures) > 0) {
     warn(
-      "solver", big(sum(result$failures)), " of ", counted(length(result$status), "set"),
-      " failed and gave NA: ", failure_text(result$failures), ". See `$status`. ",
-      ode_remedies[[names(which.max(result$failures))]]
+      "solver", big(sum(failures)), " of ", counted(length(result$status), "set"),
+      " failed and gave NA: ", status_text(failures), ". See `$status`. ",
+      ode_remedy(names(which.max(failures)))
     )
   }
 }

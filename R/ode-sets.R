@@ -6,12 +6,13 @@ parameter_grid_format <- 1L
 #' axes are stored; the sets are made a batch at a time as they are solved.
 #'
 #' @param ... One named argument for each parameter or start value. Without `n`, its values; with
-#'   `n`, its range `c(from, to)`. Or one list of them, as names such as `n` and `type` need.
+#'   `n`, its range `c(from, to)`. Or one list of them, as an axis called `n`, `type` or `log`
+#'   needs. Sweeping a model with a parameter `n` warns unless the axes were such a list.
 #' @param n The number of points on each axis, either one number or one for each axis; for
 #'   `"sobol"`, the number of sets.
 #' @param type `"linear"` or `"log"` for even or geometric spacing on a full grid, in which the
 #'   first axis varies fastest, as in [expand.grid()]; or `"sobol"` for quasi-random points in up to
-#'   40 dimensions.
+#'   1,111 dimensions.
 #' @param log The names of the axes to space geometrically, or `TRUE` for all.
 #' @return An object of class `parameter_grid`. `dim()` and `nrow()` give its size,
 #'   `as.data.frame()` expands it, and `grid[rows, ]` expands some rows.
@@ -19,7 +20,9 @@ parameter_grid_format <- 1L
 #' An axis from \eqn{a} to \eqn{b} has the values \eqn{a + u (b - a)}, or \eqn{a (b / a)^u} on a
 #' logarithmic scale. In a grid \eqn{u} takes \eqn{n} even steps from 0 to 1; otherwise it is a
 #' coordinate of a Sobol point.
-#' @references Sobol points are those of the GNU Scientific Library's `gsl_qrng_sobol`.
+#' @references The first 40 coordinates of a Sobol point are those of the GNU Scientific Library's
+#'   `gsl_qrng_sobol`. The others have the direction numbers of Joe and Kuo (2008), SIAM Journal on
+#'   Scientific Computing 30, 2635.
 #' @examples
 #' parameter_grid(a = seq(0, 0.4, by = 0.1), c = c(4, 5.7))
 #' parameter_grid(k1 = c(0.01, 100), k2 = c(1, 2), n = c(1000, 50), log = "k1")
@@ -27,7 +30,9 @@ parameter_grid_format <- 1L
 #' @export
 parameter_grid <- function(..., n = NULL, type = "linear", log = FALSE) {
   axes <- list(...)
-  if (length(axes) == 1 && is.null(names(axes)) && is.list(axes[[1]])) axes <- as.list(axes[[1]])
+  listed <- length(axes) == 1 && is.null(names(axes)) && is.list(axes[[1]])
+  if (listed) axes <- as.list(axes[[1]])
+  check_not_an_axis(axes, n, type, log)
   if (length(check_names(axes, "...")) == 0) abort("input", "A grid needs at least one axis.")
   check_choice(type, c("linear", "log", "sobol"))
   geometric <- geometric_axes(log, names(axes)) | type == "log"
@@ -37,10 +42,39 @@ parameter_grid <- function(..., n = NULL, type = "linear", log = FALSE) {
   for (i in seq_along(axes)) check_axis(axes[[i]], names(axes)[i], !is.null(n), geometric[i])
   axes <- lapply(axes, as.numeric)
   design <- if (type == "sobol") sobol_design else full_design
-  structure(
-    c(list(format_version = parameter_grid_format, type = type), design(axes, n, geometric)),
-    class = "parameter_grid"
-  )
+  grid <- c(list(format_version = parameter_grid_format, type = type), design(axes, n, geometric))
+  if (!is.null(n) && !listed && is.null(names(n))) grid$n_may_be_axis <- TRUE
+  structure(grid, class = "parameter_grid")
+}
+
+list_advice <- function(name) {
+  paste0("To vary `", name, "`, give the axes as one list: parameter_grid(list(", name, " = ...)).")
+}
+
+# Arguments that make no sense as such, but would as the values of a parameter of that name.
+check_not_an_axis <- function(axes, n, type, log) {
+  bad_counts <- is.numeric(n) &&
+    (!length(n) %in% c(1, length(axes)) || length(axes) == 0 || !isTRUE(all(n >= 1 & n %% 1 == 0)))
+  if (bad_counts) {
+    abort(
+      "input", "`n` must be the number of points, as one whole number or one for each axis, not ",
+      describe(n), ". ", list_advice("n")
+    )
+  }
+  for (name in c("type", "log")[c(is.numeric(type), is.numeric(log))]) {
+    abort("input", "`", name, "` is an argument of parameter_grid(). ", list_advice(name))
+  }
+}
+
+# `settable` names the model's parameters that the call has not set in another way.
+warn_ambiguous_n <- function(sets, settable) {
+  if (inherits(sets, "parameter_grid") && isTRUE(sets$n_may_be_axis) && "n" %in% settable) {
+    warn(
+      "input", "The model has a parameter `n`, which this grid does not vary: parameter_grid() ",
+      "took `n` for the number of points. ", list_advice("n"), " Such a list also ends this ",
+      "warning."
+    )
+  }
 }
 
 geometric_axes <- function(log, names) {
@@ -180,5 +214,6 @@ bind_sets <- function(model, sets, parameters = NULL, initial = NULL) {
   source <- rep(-1L, length(known))
   swept <- match_names(names(columns), known, "sets", "a parameter or a state")
   source[swept] <- seq_along(columns) - 1L
+  warn_ambiguous_n(sets, intersect(known[source < 0 & is.na(fixed)], model$parameters$name))
   list(first = 0, count = as.numeric(nrow(sets)), columns = columns, source = source, fixed = fixed)
 }

@@ -10,14 +10,18 @@ scale_ensemble <- function(kind, model, plan, sets, task, scaling, asked) {
   choose <- function() {
     backend <- job_backend(scaling, cpp_ode_backend(scaling$settings, model, plan, sets, task))
     # Enough to fill a card, or to refill each thread's lanes many times.
-    per_thread <- if (plan$compile) 256 else 4
+    per_thread <- if (plan$compile != "never") 256 else 4
     grain <- if (backend == "cuda") 2^17 else per_thread * worker_threads(scaling)
     cuts <- even_cuts(sets$count, shard_count(scaling, sets$count, grain, 8 * width * sets$count))
-    c(plan[c("seed", "compile")], list(backend = backend, shards = length(cuts) - 1, cuts = cuts))
+    list(
+      seed = plan$seed, compile = plan$compile != "never", backend = backend,
+      shards = length(cuts) - 1, cuts = cuts
+    )
   }
   if (!is.null(asked$seed)) asked$seed <- plan$seed
   job <- open_job(scaling, kind, ensemble_inputs(model, plan, sets, task), choose(), asked)
-  plan[c("seed", "compile")] <- job$choices[c("seed", "compile")]
+  plan$seed <- job$choices$seed
+  if (plan$compile != "always") plan$compile <- if (job$choices$compile) "preferred" else "never"
   cuts <- job$choices$cuts
 
   values <- array(NA_real_, task$dim, task$dimnames)
@@ -30,20 +34,21 @@ scale_ensemble <- function(kind, model, plan, sets, task, scaling, asked) {
     values[cut_items(cuts * width, i)] <<- shard$values
     status[cut_items(cuts, i)] <<- shard$status
   })
-  failures <- stats::setNames(tabulate(status, length(ode_statuses)), ode_statuses)[-1]
   list(
-    values = values, status = structure(status, levels = ode_statuses, class = "factor"),
-    failures = failures[failures > 0], backend = job$choices$backend
+    values = values, status = structure(status, levels = ode_statuses(), class = "factor"),
+    backend = job$choices$backend
   )
 }
 
+# What defines the job for a checkpoint, whose format has the summaries as numbers.
 ensemble_inputs <- function(model, plan, sets, task) {
+  summaries <- if (plan$exponents == 0) match(task$summaries, cpp_ode_terms()$summaries) - 1L
   list(
     model = model[c("graph", "parameters", "states", "outputs", "events", "reduce_conserved")],
     sets = sets[c("count", "columns")],
     "parameters or start values" = sets$fixed,
     times = task[intersect(c("start", "times", "transient", "duration"), names(task))],
-    outputs = list(plan$outputs, plan$exponents, task$summaries),
+    outputs = list(plan$outputs, plan$exponents, summaries),
     "solver's settings" = c(
       plan[c("method", "single", "rtol", "atol", "step", "max_step", "max_steps")],
       task$renormalise_every

@@ -52,7 +52,7 @@ ode_solve <- function(model, times, parameters = NULL, initial = NULL, outputs =
     lost <- c(task$times[rowSums(is.na(result$values) & !is.nan(result$values)) > 0], max(times))
     warn(
       "solver", "The solution failed before time ", format(lost[1]), " with \"", status, "\". ",
-      ode_remedies[[status]]
+      ode_remedy(status)
     )
   }
   structure(
@@ -60,8 +60,6 @@ ode_solve <- function(model, times, parameters = NULL, initial = NULL, outputs =
     class = c("ode_solution", "data.frame"), status = status, backend = result$backend
   )
 }
-
-ode_summaries <- c("final", "min", "max", "mean")
 
 # What the sweep kernel is to store, as C++ reads it.
 sweep_task <- function(times, start, outputs, sets, summary = NULL) {
@@ -73,7 +71,7 @@ sweep_task <- function(times, start, outputs, sets, summary = NULL) {
   list(
     start = start, span = last - start, keep_partial = FALSE,
     times = as.numeric(if (identical(summary, "final")) last else times),
-    summaries = match(summary, ode_summaries) - 1L,
+    summaries = as.character(summary),
     dim = as.integer(c(rows, length(outputs), sets)), dimnames = labels
   )
 }
@@ -126,7 +124,8 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
   sets <- as_sets(sets)
   check_result_size(sets)
   summary <- if (length(summary) > 0) {
-    unique(vapply(summary, check_choice, "", ode_summaries, "summary", USE.NAMES = FALSE))
+    known <- cpp_ode_terms()$summaries
+    unique(vapply(summary, check_choice, "", known, "summary", USE.NAMES = FALSE))
   }
   task <- sweep_task(times, start, outputs, nrow(sets), summary)
   plan <- ode_plan(
@@ -160,8 +159,7 @@ print.ode_sweep <- function(x, ...) {
   cat("A sweep of ", counted(size[3], "set"), ", solved on ", quoted(x$backend), "\n", sep = "")
   cat("  ", kept, enumerate(dimnames(x$values)$output, 8), " at ", sep = "")
   cat(counted(length(x$times), "time"), "from", x$times[1], "to", x$times[length(x$times)], "\n")
-  counts <- stats::setNames(tabulate(x$status, nlevels(x$status)), levels(x$status))
-  cat("  status:", failure_text(counts[counts > 0]), "\n")
+  cat("  status:", status_text(status_counts(x$status)), "\n")
   invisible(x)
 }
 

@@ -67,7 +67,7 @@ resampling_choices <- function(fit, replicates, control, seed, scaling) {
   backend <- job_backend(
     scaling, cpp_pk_backend(scaling$settings, pk_parts(fit$model, study), study$records, plan)
   )
-  c(replicate_choices(scaling, replicates, seed, backend), plan["compile"])
+  c(replicate_choices(scaling, replicates, seed, backend), compile = plan$compile != "never")
 }
 
 refit_resamples <- function(numbers, seed, model, data, control, strata, compile) {

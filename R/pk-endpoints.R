@@ -64,7 +64,7 @@ error_measures <- function(prediction, terms, scale, scope) {
   size <- bquote(abs(.(if (any(endsWith(kind, "T"))) mean else prediction)))
   if (any(startsWith(kind, "pow"))) size <- bquote(.(size)^.(terms[[kind]][[2]]))
   variance <- bquote(.(a) * .(a) + .(b) * .(b) * (.(size) * .(size)))
-  spread <- if (is.null(b)) {
+  sd_and_log <- if (is.null(b)) {
     list(a, bquote(log(.(a))))
   } else if (is.null(a)) {
     list(bquote(.(b) * .(size)), bquote(log(.(b)) + log(.(size))))
@@ -74,7 +74,7 @@ error_measures <- function(prediction, terms, scale, scope) {
     list(bquote(sqrt(.(variance))), bquote(0.5 * log(.(variance))))
   }
   list(
-    nodes = vapply(c(list(mean), spread), translate_expression, 0L, scope),
+    nodes = vapply(c(list(mean), sd_and_log), translate_expression, 0L, scope),
     sds = as.character(Filter(is.name, list(a, b)))
   )
 }

@@ -22,14 +22,12 @@ max_interpreted_records <- 1e5
 pk_streams <- c(pilot = 1L, samples = 2L, etas = 3L, residuals = 4L, resample = 5L, refit = 6L)
 
 pk_parts <- function(model, study) {
-  parts <- c("initial", "dosing", "measures", "propagate")
-  c(
-    lapply(stats::setNames(nm = parts), pk_nodes, model = model),
-    study[c("delayed", "steady", "gated")],
-    list(
-      ode = model$ode, effects = nrow(model$thetas) + nrow(model$etas),
-      residuals = kernel_residuals(model) - 1L
-    )
+  list(
+    ode = model$ode, effects = nrow(model$thetas) + nrow(model$etas),
+    initial = pk_nodes(model, "initial"), propagate = pk_nodes(model, "propagate"),
+    dosing = dosing_nodes(model), measures = measure_nodes(model),
+    residuals = kernel_residuals(model) - 1L,
+    delayed = study$delayed, steady = study$steady, gated = study$gated
   )
 }
 
@@ -38,13 +36,14 @@ kernel_residuals <- function(model) which(model$thetas$residual & !model$thetas$
 
 # `samples` is about how often each subject will be solved, and `tolerances` has `rtol` and `atol`.
 engine_plan <- function(study, samples, tolerances) {
-  records <- study$records
+  most_interpreted <- getOption("warpbio.pk_interpreted", max_interpreted_records)
+  compile <- length(jit_toolchain()$compiler) > 0 &&
+    samples * length(study$records$time) > most_interpreted
   list(
     rtol = check_number(tolerances$rtol, 1e-14, 0.1, arg = "rtol"),
     atol = check_number(tolerances$atol, 1e-100, arg = "atol"), samples = samples,
-    covariates = study$covariates, span = max(diff(range(records$time)), records$interval, 1e-6),
-    compile = length(jit_toolchain()$compiler) > 0 &&
-      samples * length(records$time) > getOption("warpbio.pk_interpreted", max_interpreted_records)
+    covariates = study$covariates, compile = if (compile) "preferred" else "never",
+    toolchain = jit_toolchain()
   )
 }
 
@@ -53,7 +52,7 @@ local_pk_engine <- function(model, study, samples, tolerances, backend, threads,
                             frame = parent.frame()) {
   settings <- compute_settings(backend, threads, frame = frame)
   plan <- engine_plan(study, samples, tolerances)
-  engine <- cpp_pk_open(settings, pk_parts(model, study), study$records, plan, jit_toolchain())
+  engine <- cpp_pk_open(settings, pk_parts(model, study), study$records, plan)
   do.call(on.exit, list(as.call(list(cpp_pk_close, engine$pointer)), add = TRUE), envir = frame)
   c(engine, list(settings = settings, study = study))
 }
@@ -67,36 +66,24 @@ pk_solve <- function(engine, model, varied = character(), values = numeric(), sa
   cpp_pk_solve(engine$settings, engine$pointer, fixed, source, values, samples)
 }
 
-# By the kernel's status, from 1.
-pk_failures <- c(
-  "a parameter is missing", "an amount or the prediction is not finite",
-  "the solver's step became too small", "the solver needed too many steps",
-  "a condition in the model switches without end", "", "",
-  "a condition in the model switches back and forth without progress", rep("", 7),
-  "the dose's bioavailability, lag, rate or duration is negative or not finite",
-  "too many lagged doses and infusions are under way at once",
-  "a steady-state dose must have a lag shorter than II", "no steady state exists"
-)
-steady_state_failures <- 18:19
-
-outcome_text <- function(study, outcome) {
-  row <- study$records$row[outcome[2] + 1]
-  paste0(row_text(study$events, row), ": ", pk_failures[outcome[1]], ".")
+# The row and the reason of failure number `i` among the `outcomes` of pk_solve().
+outcome_text <- function(study, outcomes, i = 1) {
+  row <- study$records$row[outcomes$record[i]]
+  paste0(row_text(study$events, row), ": ", outcomes$reason[i], ".")
 }
 
 # At the model's own values, a steady state that cannot be is an error in the data.
 check_steady_states <- function(study, outcomes) {
-  refused <- which(outcomes[1, ] %in% steady_state_failures)
-  if (length(refused) > 0) abort("data", outcome_text(study, outcomes[, refused[1]]))
+  refused <- which(outcomes$steady_state)
+  if (length(refused) > 0) abort("data", outcome_text(study, outcomes, refused[1]))
 }
 
 # One warning for all the failed solves.
 report_failures <- function(study, outcomes) {
-  failed <- which(outcomes[1, ] != 0)
-  if (length(failed) > 0) {
+  if (length(outcomes$failed) > 0) {
     warn(
-      "solver", big(length(failed)), " of ", counted(ncol(outcomes), "solve"), " failed, and give ",
-      "NA from there on. The first: ", outcome_text(study, outcomes[, failed[1]])
+      "solver", big(length(outcomes$failed)), " of ", counted(outcomes$solves, "solve"),
+      " failed, and give NA from there on. The first: ", outcome_text(study, outcomes)
     )
   }
 }

@@ -7,11 +7,11 @@ proposal_inflation <- 1.5
 # Samples of the E steps that only place the proposals.
 pilot_samples <- 256
 
-# The kinds of Feature in src/pk/importance.h.
-feature_kinds <- c(value = 0L, product = 1L, difference = 2L)
-
+# Quantities to average, from rows `a` and `b` of a subject's samples. `kind` is "value", "product"
+# or "difference".
 features <- function(kind, a, b = a) {
-  matrix(as.integer(c(rep(feature_kinds[[kind]], length(a)), a, rep_len(b, length(a)))), ncol = 3)
+  rows <- as.integer(c(a, rep_len(b, length(a))))
+  matrix(rows, ncol = 2, dimnames = list(rep(kind, length(a)), NULL))
 }
 
 # What an E step is to average: `thetas` has a column for each variant that is solved, and the first
@@ -32,14 +32,13 @@ pk_expect <- function(engine, model, posterior, sampling, request = plain_reques
     features = request$features, covaried = request$covaried, samples = sampling$samples,
     seed = sampling$seed, stream = pk_streams[[sampling$stream]]
   ))
-  means <- summaries[4 + seq_len(nrow(request$features)), , drop = FALSE]
-  covariances <- summaries[-seq_len(4 + nrow(means)), , drop = FALSE]
   eta_cells <- outer(seq_len(n), (seq_len(n) - 1) * request$covaried, "+")
   list(
-    contributions = -2 * summaries[1, ] + engine$study$constants,
-    mc_error = 2 * sqrt(sum(summaries[2, ])), ess = summaries[3, ], failed = summaries[4, ],
-    means = means, covariances = covariances, mean = means[seq_len(n), , drop = FALSE],
-    covariance = covariances[c(eta_cells), , drop = FALSE]
+    contributions = -2 * c(summaries$log_likelihood) + engine$study$constants,
+    mc_error = 2 * sqrt(sum(summaries$variance)), ess = c(summaries$ess),
+    failed = c(summaries$failed), means = summaries$means, covariances = summaries$covariances,
+    mean = summaries$means[seq_len(n), , drop = FALSE],
+    covariance = summaries$covariances[c(eta_cells), , drop = FALSE]
   )
 }
 
@@ -103,9 +102,8 @@ check_likelihood <- function(engine, model, expected) {
   }
   study <- engine$study
   typical <- pk_solve(engine, model)
-  if (typical$outcomes[1, lost[1]] != 0) {
-    abort("data", outcome_text(study, typical$outcomes[, lost[1]]))
-  }
+  failure <- match(lost[1], typical$outcomes$failed)
+  if (!is.na(failure)) abort("data", outcome_text(study, typical$outcomes, failure))
   hopeless <-
     study$subject %in% lost & study$ranges$exact & !(typical$sd > 0 & is.finite(typical$mean))
   refuse_rows(

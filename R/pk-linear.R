@@ -73,68 +73,71 @@ linear_equations <- function(layout) {
   as.call(c(as.name("{"), unname(lines)))
 }
 
-# The eigenvalues of K. The smallest comes from their product, as a difference would cancel.
-linear_exponents <- function(layout, keep) {
+# The eigenvalues of K. The largest of three is Viete's trigonometric root of the characteristic
+# cubic, and the smallest comes from their product, as a difference would cancel. `share(expr)`
+# names an expression, so that it is translated once.
+linear_exponents <- function(layout, share) {
   k10 <- layout$k10
   if (length(layout$to) == 0) {
     return(list(k10))
   }
-  total <- keep(sum_of(c(k10, layout$to, layout$from)))
-  product <- keep(as.call(c(as.name("prod"), k10, layout$from)))
+  total <- share(sum_of(c(k10, layout$to, layout$from)))
+  product <- share(as.call(c(as.name("prod"), k10, layout$from)))
   if (length(layout$to) == 1) {
-    largest <- keep(bquote((.(total) + sqrt(.(total)^2 - 4 * .(product))) / 2))
-    return(list(largest, keep(call("/", product, largest))))
+    largest <- share(bquote((.(total) + sqrt(.(total)^2 - 4 * .(product))) / 2))
+    return(list(largest, share(call("/", product, largest))))
   }
   constants <- stats::setNames(c(k10, layout$to, layout$from), c("k", "a", "b", "p", "q"))
-  pairs <- keep(do.call(substitute, list(quote(k * (p + q) + p * q + a * q + b * p), constants)))
-  radius <- keep(bquote(sqrt(.(total)^2 / 9 - .(pairs) / 3)))
-  height <- bquote((.(total)^3 / 27 - .(total) * .(pairs) / 6 + .(product) / 2) / .(radius)^3)
-  angle <- bquote(acos(max(min(.(height), 1), -1)) / 3)
-  largest <- keep(bquote(.(total) / 3 + 2 * .(radius) * cos(.(angle))))
-  rest <- keep(call("/", product, largest))
-  half <- keep(bquote((.(pairs) - .(rest)) / (2 * .(largest))))
-  middle <- keep(bquote(.(half) + sqrt(.(half)^2 - .(rest))))
-  list(largest, middle, keep(call("/", rest, middle)))
+  pairs <- share(do.call(substitute, list(quote(k * (p + q) + p * q + a * q + b * p), constants)))
+  radius <- share(bquote(sqrt(.(total)^2 / 9 - .(pairs) / 3)))
+  cosine <- bquote((.(total)^3 / 27 - .(total) * .(pairs) / 6 + .(product) / 2) / .(radius)^3)
+  angle <- bquote(acos(max(min(.(cosine), 1), -1)) / 3)
+  largest <- share(bquote(.(total) / 3 + 2 * .(radius) * cos(.(angle))))
+  rest <- share(call("/", product, largest))
+  half <- share(bquote((.(pairs) - .(rest)) / (2 * .(largest))))
+  middle <- share(bquote(.(half) + sqrt(.(half)^2 - .(rest))))
+  list(largest, middle, share(call("/", rest, middle)))
 }
 
 # Nodes for the amounts a time `t` later, under the constant `infusions` (nodes). Each mode of K
-# takes its share of the amounts and inputs by Sylvester's formula.
+# takes its part of the amounts and inputs by Sylvester's formula:
+# f(K) = sum_m f(a_m) prod_(j != m) (K - a_j I) / (a_m - a_j), for the eigenvalues a.
 linear_solution <- function(layout, infusions, scope) {
   count <- 0
-  hold <- function(node) {
+  name_node <- function(node) {
     name <- paste("linCmt", count <<- count + 1)
     assign(name, node, envir = scope$values)
     as.name(name)
   }
-  keep <- function(expr) hold(translate_expression(expr, scope))
-  time <- hold(scope$builder$input("time"))
+  share <- function(expr) name_node(translate_expression(expr, scope))
+  time <- name_node(scope$builder$input("time"))
   decay <- function(a) bquote(exp(-.(a) * .(time)))
   # (exp(-a t) - exp(-b t)) / (b - a), by its series where the two nearly cancel.
-  overlap <- function(a, b) {
-    x <- keep(bquote((.(b) - .(a)) * .(time)))
+  convolution <- function(a, b) {
+    x <- share(bquote((.(b) - .(a)) * .(time)))
     series <- bquote(.(decay(a)) * .(time) * (1 + .(x) * (.(x) * (1 / 6 - .(x) * (1 / 24)) - 0.5)))
     plain <- bquote((.(decay(a)) - .(if (identical(b, 0)) 1 else decay(b))) * (1 / (.(b) - .(a))))
-    keep(bquote(ifelse(abs(.(x)) < 1e-3, .(series), .(plain))))
+    share(bquote(ifelse(abs(.(x)) < 1e-3, .(series), .(plain))))
   }
   amounts <- lapply(layout$compartments, as.name)
-  inputs <- lapply(infusions, hold)
+  inputs <- lapply(infusions, name_node)
   depot <- NULL
   if (!is.null(layout$ka)) {
-    depot <- bquote(depot * .(decay(layout$ka)) + .(inputs[[1]]) * .(overlap(layout$ka, 0)))
+    depot <- bquote(depot * .(decay(layout$ka)) + .(inputs[[1]]) * .(convolution(layout$ka, 0)))
     excess <- bquote(.(layout$ka) * depot - .(inputs[[1]]))
     inputs[[2]] <- call("+", inputs[[1]], inputs[[2]])
     amounts <- amounts[-1]
     inputs <- inputs[-1]
   }
   k <- elimination_matrix(layout)
-  exponents <- linear_exponents(layout, keep)
+  exponents <- linear_exponents(layout, share)
   modes <- lapply(seq_along(exponents), function(m) {
     own <- exponents[[m]]
-    filling <- overlap(own, 0)
+    filling <- convolution(own, 0)
     x <- Map(function(a, r) bquote(.(a) * .(decay(own)) + .(r) * .(filling)), amounts, inputs)
-    if (!is.null(depot)) x[[1]] <- bquote(.(x[[1]]) + .(excess) * .(overlap(own, layout$ka)))
+    if (!is.null(depot)) x[[1]] <- bquote(.(x[[1]]) + .(excess) * .(convolution(own, layout$ka)))
     for (other in exponents[-m]) {
-      x <- lapply(x, keep)
+      x <- lapply(x, share)
       project <- function(kx, x) bquote((.(kx) - .(other) * .(x)) * (1 / (.(own) - .(other))))
       x <- Map(project, apply_elimination(k, x), x)
     }

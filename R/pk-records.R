@@ -1,9 +1,5 @@
 # Joins events to a model, and lays them out as the records of warpbio/pk/job.h.
 
-pk_actions <- list(
-  wait = 1L, reset = 2L, dose = 3L, steady = 4L, add_steady = 5L, observe = 6L, off = 7L, on = 8L
-)
-
 # Further doses beyond this many would exhaust memory before they were solved.
 max_additional_doses <- 2e7
 
@@ -30,7 +26,7 @@ event_codes <- function(events, column, names, used) {
 
 # For each endpoint, the compartments that its prediction reads.
 observed_compartments <- function(model) {
-  predictions <- matrix(pk_nodes(model, "measures"), 3)[1, ]
+  predictions <- measure_nodes(model)$prediction
   lapply(predictions, function(node) inputs_beneath(model$ode$graph, node, "state"))
 }
 
@@ -135,7 +131,7 @@ flag_ties <- function(model, events, ties, cmt, covariates) {
   if (length(rows) == 0) {
     return(invisible())
   }
-  lags <- matrix(pk_nodes(model, "dosing"), ncol = length(dose_terms))[, 2]
+  lags <- dosing_nodes(model)$lag
   lag <- cpp_pk_evaluate(
     model$ode, lags, integer(), typical_inputs(model, covariates[, rows, drop = FALSE])
   )
@@ -181,10 +177,10 @@ observed_ranges <- function(events, rows, scales, limit) {
 lay_out_records <- function(events, rows, added, ranges, interpolation) {
   n <- length(events$TIME)
   resets <- which(changes(events$subject) | events$EVID >= 3)
-  action <- rep(pk_actions$wait, n)
-  doses <- c(pk_actions$dose, pk_actions$steady, pk_actions$add_steady)
+  action <- rep("wait", n)
+  doses <- c("dose", "steady", "add_steady")
   action[rows$dose] <- doses[events$SS[rows$dose] + 1]
-  action[rows$observed] <- pk_actions$observe
+  action[rows$observed] <- "observe"
   truncated <- rows$observed[ranges$truncated]
   parts <- list(resets, seq_len(n), truncated, rows$switched, added$source)
   step <- rep(seq_along(parts), lengths(parts))
@@ -196,9 +192,9 @@ lay_out_records <- function(events, rows, added, ranges, interpolation) {
     row = row, time = time, own = row,
     leading = if (interpolation == "nocb") place + extra else pmax(place - (step == 2), 1L),
     action = c(
-      rep(pk_actions$reset, length(resets)), action, rep(pk_actions$observe, length(truncated)),
-      c(pk_actions$off, pk_actions$on)[(rows$cmt[rows$switched] > 0) + 1],
-      rep(pk_actions$dose, sum(extra))
+      rep("reset", length(resets)), action, rep("observe", length(truncated)),
+      c("switch_off", "switch_on")[(rows$cmt[rows$switched] > 0) + 1],
+      rep("dose", sum(extra))
     ),
     target = as.integer(pmin(abs(rows$cmt), .Machine$integer.max))[row],
     weight = integer(length(row)), lower = numeric(length(row)), upper = numeric(length(row))

@@ -66,10 +66,11 @@ working_scale <- function(model, gradient) {
   size <- ifelse(i == j, factor[cbind(i, j)], 1)
   by_entry <- outer(i, i, "==") * factor[j, j] + outer(j, i, "==") * factor[i, j]
   jacobian[omegas, omegas] <- by_entry * rep(size, each = length(i))
-  pull <- 0 * model$omega
-  pull[cbind(i, j)] <- gradient[omegas]
+  by_omega <- 0 * model$omega
+  by_omega[cbind(i, j)] <- gradient[omegas]
   own <- (i == j) * crossprod(jacobian, gradient)[omegas]
   curvature[omegas, omegas] <-
-    outer(size, size) * outer(j, j, "==") * (pull + t(pull))[i, i] + diag(own, length(i))
+    outer(size, size) * outer(j, j, "==") * (by_omega + t(by_omega))[i, i] +
+    diag(own, length(i))
   list(jacobian = jacobian, curvature = curvature, logarithmic = c(slopes$bounded, i == j))
 }

@@ -6,12 +6,12 @@ operands_of <- function(graph, node) {
 }
 
 # Flags every node that has one of the flagged nodes beneath it.
-above <- function(graph, flags) {
+reads_any <- function(graph, flags) {
   for (node in seq_along(flags)) flags[node] <- flags[node] || any(flags[operands_of(graph, node)])
   flags
 }
 
-varying_nodes <- function(graph) above(graph, graph$op %in% c("time", "state"))
+varying_nodes <- function(graph) reads_any(graph, graph$op %in% c("time", "state"))
 
 parameter_nodes <- function(graph, indices) graph$op == "parameter" & graph$value %in% indices
 
@@ -36,17 +36,18 @@ model_roots <- function(model) c(model$ode$states$rate, model$ode$outputs$value)
 
 # The thetas that the SDs alone read. Their derivatives need no further solve.
 residual_thetas <- function(model) {
-  measures <- matrix(pk_nodes(model, "measures"), 3)
+  measures <- measure_nodes(model)
   outputs <- model$ode$outputs
-  others <- c(model$ode$states$rate, outputs$value[outputs$name != "measures"], measures[1, ])
+  others <- c(model$ode$states$rate, outputs$value[outputs$name != "measures"], measures$prediction)
   graph <- model$ode$graph
-  only <- setdiff(inputs_beneath(graph, measures[-1, ]), inputs_beneath(graph, others))
+  only <-
+    setdiff(inputs_beneath(graph, c(measures$sd, measures$log_sd)), inputs_beneath(graph, others))
   seq_len(nrow(model$thetas)) %in% only
 }
 
-# Climbs from `node` for as long as its value has one use: through sums, then through exp() and
-# products. Each operand met is a `term` of the node's mean, with a `sign`, and as a `log` if it
-# multiplies. `user` is the node that joins it.
+# Goes up the graph from `node` for as long as its value has one use: through sums, then through
+# exp() and products. Each operand met is a `term` of the node's mean, with a `sign`, and as a `log`
+# if it multiplies. `user` is the node that joins it.
 joined_terms <- function(graph, node, uses, random) {
   terms <- NULL
   joins <- c("add", "subtract")
@@ -69,7 +70,7 @@ joined_terms <- function(graph, node, uses, random) {
 eta_terms <- function(model) {
   graph <- model$ode$graph
   uses <- tabulate(c(graph$a, graph$b, graph$c, model_roots(model)), length(graph$op))
-  random <- varying_nodes(graph) | above(graph, parameter_nodes(graph, eta_indices(model)))
+  random <- varying_nodes(graph) | reads_any(graph, parameter_nodes(graph, eta_indices(model)))
   terms <- matrix(0, 0, 5, dimnames = list(NULL, c("eta", "user", "term", "sign", "log")))
   for (eta in seq_len(nrow(model$etas))) {
     node <- which(parameter_nodes(graph, eta_indices(model)[eta]))
@@ -90,12 +91,12 @@ theta_roles <- function(model, varying = logical(), demoted = integer()) {
   mu <- setdiff(free, demoted)
   repeat {
     barred <- c(setdiff(free, mu), covariate_indices(model)[varying])
-    terms <- terms[!above(ode$graph, parameter_nodes(ode$graph, barred))[terms$term], ]
+    terms <- terms[!reads_any(ode$graph, parameter_nodes(ode$graph, barred))[terms$term], ]
     left <- setdiff(mu, inputs_beneath(ode$graph, model_roots(model), cut = terms))
     if (length(left) == length(mu)) break
     mu <- left
   }
-  terms <- terms[above(ode$graph, parameter_nodes(ode$graph, mu))[terms$term], ]
+  terms <- terms[reads_any(ode$graph, parameter_nodes(ode$graph, mu))[terms$term], ]
   add <- function(op, a = NA_integer_, b = NA_integer_, value = NA_real_) {
     node <- list(op, as.integer(a), as.integer(b), NA_integer_, value)
     ode$graph <<- Map(c, ode$graph[c("op", "a", "b", "c", "value")], node)

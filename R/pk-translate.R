@@ -19,7 +19,7 @@ pk_functions <- function() {
   ))
 }
 
-# The spellings of each term of a dose, in the order of DoseTerm in warpbio/pk/job.h.
+# The names that a model may use for each term of a dose, in the order in which it stores them.
 dose_terms <- list(fraction = c("f", "F"), lag = c("alag", "lag"), rate = "rate", duration = "dur")
 
 # Every call in `expr`, outermost first.
@@ -166,3 +166,12 @@ translate_pk <- function(block, ini) {
 
 # The nodes of one part of a model: "initial", "dosing", "measures" or "propagate".
 pk_nodes <- function(model, part) model$ode$outputs$value[model$ode$outputs$name == part]
+
+# For each term of a dose, a node for each compartment.
+dosing_nodes <- function(model) {
+  term <- factor(rep(names(dose_terms), each = length(model$compartments)), names(dose_terms))
+  split(pk_nodes(model, "dosing"), term)
+}
+
+# The `prediction`, `sd` and `log_sd`, each with a node for each endpoint.
+measure_nodes <- function(model) split(pk_nodes(model, "measures"), c("prediction", "sd", "log_sd"))

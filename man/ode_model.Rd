@@ -39,7 +39,10 @@ Expressions may use \code{pi}, arithmetic with \code{^}, \code{\%\%} and \code{\
 hyperbolic functions and their inverses, \code{gamma}, \code{lgamma}, \code{digamma}, \code{trigamma}, \code{beta},
 \code{lbeta}, \code{factorial}, \code{lfactorial}, \code{choose}, \code{lchoose}, \code{plogis}, \code{qlogis}, \code{pnorm}, \code{dnorm},
 \code{erf} and \code{erfc}. The solvers find the instant at which a comparison or a rounding changes, and
-start afresh from it. Code may be nested 200 levels deep, and a sum may have 10,000 terms.
+start afresh from it. The functions have R's values, with two exceptions. A comparison with \code{NaN}
+is false, not \code{NA}. And \code{x \%/\% y} is \code{floor(x / y)}, so \code{1 \%/\% 0.1} is 10, where R gives 9 on
+most processors; \code{\%\%} follows it. Code may be nested 200 levels deep, and a sum may have 10,000
+terms.
 }
 
 \section{Events}{

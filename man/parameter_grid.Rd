@@ -8,14 +8,15 @@ parameter_grid(..., n = NULL, type = "linear", log = FALSE)
 }
 \arguments{
 \item{...}{One named argument for each parameter or start value. Without \code{n}, its values; with
-\code{n}, its range \code{c(from, to)}. Or one list of them, as names such as \code{n} and \code{type} need.}
+\code{n}, its range \code{c(from, to)}. Or one list of them, as an axis called \code{n}, \code{type} or \code{log}
+needs. Sweeping a model with a parameter \code{n} warns unless the axes were such a list.}
 
 \item{n}{The number of points on each axis, either one number or one for each axis; for
 \code{"sobol"}, the number of sets.}
 
 \item{type}{\code{"linear"} or \code{"log"} for even or geometric spacing on a full grid, in which the
 first axis varies fastest, as in \code{\link[=expand.grid]{expand.grid()}}; or \code{"sobol"} for quasi-random points in up to
-40 dimensions.}
+1,111 dimensions.}
 
 \item{log}{The names of the axes to space geometrically, or \code{TRUE} for all.}
 }
@@ -40,5 +41,7 @@ parameter_grid(k1 = c(0.01, 100), k2 = c(1, 2), n = c(1000, 50), log = "k1")
 parameter_grid(a = c(0, 1), b = c(1, 100), n = 1e9, type = "sobol", log = "b")[1:4, ]
 }
 \references{
-Sobol points are those of the GNU Scientific Library's \code{gsl_qrng_sobol}.
+The first 40 coordinates of a Sobol point are those of the GNU Scientific Library's
+\code{gsl_qrng_sobol}. The others have the direction numbers of Joe and Kuo (2008), SIAM Journal on
+Scientific Computing 30, 2635.
 }

@@ -468,6 +468,15 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_ode_terms
+SEXP cpp_ode_terms();
+RcppExport SEXP _warpbio_cpp_ode_terms() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_ode_terms());
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_ode_backend
 SEXP cpp_ode_backend(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task);
 RcppExport SEXP _warpbio_cpp_ode_backend(SEXP settingsSEXP, SEXP modelSEXP, SEXP planSEXP, SEXP setsSEXP, SEXP taskSEXP) {
@@ -609,16 +618,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_pk_open
-SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan, Rcpp::List toolchain);
-RcppExport SEXP _warpbio_cpp_pk_open(SEXP settingsSEXP, SEXP partsSEXP, SEXP recordsSEXP, SEXP planSEXP, SEXP toolchainSEXP) {
+SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan);
+RcppExport SEXP _warpbio_cpp_pk_open(SEXP settingsSEXP, SEXP partsSEXP, SEXP recordsSEXP, SEXP planSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type parts(partsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type records(recordsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type plan(planSEXP);
-    Rcpp::traits::input_parameter< Rcpp::List >::type toolchain(toolchainSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_pk_open(settings, parts, records, plan, toolchain));
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_open(settings, parts, records, plan));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -735,6 +743,24 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< double >::type spare(spareSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_cuda_occupy(spare));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_assume_machine
+void cpp_assume_machine(Rcpp::Nullable<Rcpp::List> machine);
+RcppExport SEXP _warpbio_cpp_assume_machine(SEXP machineSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< Rcpp::Nullable<Rcpp::List> >::type machine(machineSEXP);
+    cpp_assume_machine(machine);
+    return R_NilValue;
+END_RCPP
+}
+// cpp_last_preference
+std::string cpp_last_preference();
+RcppExport SEXP _warpbio_cpp_last_preference() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(cpp_last_preference());
     return rcpp_result_gen;
 END_RCPP
 }
@@ -925,6 +951,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_model_simplify", (DL_FUNC) &_warpbio_cpp_model_simplify, 1},
     {"_warpbio_cpp_model_starts", (DL_FUNC) &_warpbio_cpp_model_starts, 1},
     {"_warpbio_cpp_model_builds", (DL_FUNC) &_warpbio_cpp_model_builds, 0},
+    {"_warpbio_cpp_ode_terms", (DL_FUNC) &_warpbio_cpp_ode_terms, 0},
     {"_warpbio_cpp_ode_backend", (DL_FUNC) &_warpbio_cpp_ode_backend, 5},
     {"_warpbio_cpp_ode_run", (DL_FUNC) &_warpbio_cpp_ode_run, 6},
     {"_warpbio_cpp_ode_code", (DL_FUNC) &_warpbio_cpp_ode_code, 3},
@@ -936,7 +963,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_pedigree_inbreeding", (DL_FUNC) &_warpbio_cpp_pedigree_inbreeding, 3},
     {"_warpbio_cpp_pedigree_block", (DL_FUNC) &_warpbio_cpp_pedigree_block, 6},
     {"_warpbio_cpp_pk_backend", (DL_FUNC) &_warpbio_cpp_pk_backend, 4},
-    {"_warpbio_cpp_pk_open", (DL_FUNC) &_warpbio_cpp_pk_open, 5},
+    {"_warpbio_cpp_pk_open", (DL_FUNC) &_warpbio_cpp_pk_open, 4},
     {"_warpbio_cpp_pk_close", (DL_FUNC) &_warpbio_cpp_pk_close, 1},
     {"_warpbio_cpp_pk_solve", (DL_FUNC) &_warpbio_cpp_pk_solve, 6},
     {"_warpbio_cpp_pk_modes", (DL_FUNC) &_warpbio_cpp_pk_modes, 5},
@@ -947,6 +974,8 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_heap_bytes", (DL_FUNC) &_warpbio_cpp_heap_bytes, 0},
     {"_warpbio_cpp_trim_heap", (DL_FUNC) &_warpbio_cpp_trim_heap, 0},
     {"_warpbio_cpp_cuda_occupy", (DL_FUNC) &_warpbio_cpp_cuda_occupy, 1},
+    {"_warpbio_cpp_assume_machine", (DL_FUNC) &_warpbio_cpp_assume_machine, 1},
+    {"_warpbio_cpp_last_preference", (DL_FUNC) &_warpbio_cpp_last_preference, 0},
     {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 0},
     {"_warpbio_cpp_cpu_info", (DL_FUNC) &_warpbio_cpp_cpu_info, 1},
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},

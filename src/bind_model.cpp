@@ -5,7 +5,6 @@
 
 #include "core/error.h"
 #include "jit/cache.h"
-#include "model/routine.h"
 
 namespace warpbio::bind {
 namespace {
@@ -13,11 +12,9 @@ namespace {
 using model::Id;
 using model::Ids;
 using model::kNone;
+using model::kSourceNames;
 using model::Op;
 using Rcpp::Named;
-
-// Stored in place of the operation "input".
-constexpr const char* kSourceNames[] = {"time", "state", "parameter", "held"};
 
 [[noreturn]] void fail_damaged(const char* part) {
   fail("input", "The model is damaged: its `", part, "` is missing or not valid.");
@@ -81,7 +78,7 @@ class Reader {
     event.priority = ids(stored, "priority", 1)[0];
     event.persistent = LOGICAL(field(stored, "persistent", LGLSXP, 1))[0];
     event.true_before_start = LOGICAL(field(stored, "true_before_start", LGLSXP, 1))[0];
-    event.held = ids(stored, "held", -1);
+    event.trigger_values = ids(stored, "held", -1);
     const Ids targets = ids(stored, "targets", -1), values = ids(stored, "values", targets.size());
     for (std::size_t i = 0; i < targets.size(); ++i)
       event.assignments.push_back({targets[i], values[i]});
@@ -211,7 +208,7 @@ Rcpp::List write_model(const model::Model& model) {
     stored["priority"] = writer.ids({event.priority});
     stored["persistent"] = event.persistent;
     stored["true_before_start"] = event.true_before_start;
-    stored["held"] = writer.ids(event.held);
+    stored["held"] = writer.ids(event.trigger_values);
     stored["targets"] = writer.ids(event.assignments, &Assignment::target);
     stored["values"] = writer.ids(event.assignments, &Assignment::value);
     events[i] = stored;
@@ -245,15 +242,8 @@ SEXP cpp_model_simplify(Rcpp::List stored) {
 // The start value of every parameter and state at time 0, if the user gives none.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_model_starts(Rcpp::List stored) {
-  return bind::guarded([&]() -> SEXP {
-    model::Model model = bind::read_model(stored);
-    const model::Ids starts = resolve_starts(model);
-    const std::vector<double> given = model.default_inputs();
-    const double time = 0;
-    std::vector<double> values(starts.size());
-    model::Tape(model.graph, starts).run({&time, nullptr, nullptr, given.data()}, values.data());
-    return Rcpp::wrap(values);
-  });
+  return bind::guarded(
+      [&]() -> SEXP { return Rcpp::wrap(start_values(bind::read_model(stored))); });
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -7,9 +7,6 @@
 
 namespace warpbio::bind {
 
-// Without a limit, a step could pass over a pulse that is smooth in time, such as exp(-(t - 50)^2).
-inline constexpr double kLeastTimedSteps = 100;
-
 // Checks everything, as a saved model may have been edited. `nodes`, if given, receives the node of
 // the new graph for each node of the stored one.
 model::Model read_model(const Rcpp::List& stored, model::Ids* nodes = nullptr);

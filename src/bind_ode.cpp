@@ -16,12 +16,20 @@ using Rcpp::Named;
 namespace {
 
 // `plan` is from ode_plan() in R, and counts from 0.
-ode::System lower(model::Model model, const List& plan) {
-  ode::Lowering lowering;
-  lowering.outputs = as<std::vector<int>>(plan["outputs"]);
-  lowering.jacobian = needs_jacobian(ode::parse_method(plan["method"]));
-  lowering.exponents = plan["exponents"];
-  return ode::lower(std::move(model), lowering);
+ode::Settings read_settings(const List& plan) {
+  ode::Settings settings;
+  settings.method = ode::parse_method(plan["method"]);
+  settings.outputs = as<std::vector<int>>(plan["outputs"]);
+  settings.exponents = plan["exponents"];
+  settings.single = plan["single"];
+  if (!plan.containsElementNamed("rtol")) return settings;  // generating code needs no more
+  settings.rtol = plan["rtol"];
+  settings.atol = as<std::vector<double>>(plan["atol"]);
+  settings.step = plan["step"];
+  settings.max_step = plan["max_step"];
+  settings.max_steps = plan["max_steps"];
+  settings.seed = static_cast<u64>(as<double>(plan["seed"]));
+  return settings;
 }
 
 [[noreturn]] void fail_damaged_grid() { fail("input", "The parameter grid is damaged."); }
@@ -45,9 +53,9 @@ std::vector<ode::Column> read_columns(const List& stored, double count) {
       column.repeats = static_cast<std::size_t>(repeats);
     } else {
       const Rcpp::IntegerVector directions = each["directions"];
-      if (directions.size() != ode::kSobolBits || column.skipped + count >= 1 << ode::kSobolBits)
+      if (directions.size() != sobol::kBits || column.skipped + count >= 1 << sobol::kBits)
         fail_damaged_grid();
-      std::copy_n(directions.begin(), ode::kSobolBits, column.directions.begin());
+      std::copy_n(directions.begin(), sobol::kBits, column.directions.v);
       column.from = each["from"];
       column.to = each["to"];
       column.logarithmic = each["log"];
@@ -69,29 +77,6 @@ ode::Sets read_sets(const model::Model& model, const List& stored) {
   return sets;
 }
 
-// A tangent vector has length 1, so this times rtol is its absolute tolerance.
-constexpr double kTangentTolerance = 0.1;
-
-void read_solver(const List& plan, double span, ode::Ensemble& ensemble) {
-  const ode::Sizes& sizes = ensemble.system.sizes;
-  ode::Control& control = ensemble.job.control;
-  ensemble.method = ode::parse_method(plan["method"]);
-  ensemble.single = plan["single"];
-  ensemble.compile = plan["compile"];
-  control.rtol = plan["rtol"];
-  control.step = plan["step"];
-  control.max_steps = plan["max_steps"];
-  control.seed = static_cast<u64>(as<double>(plan["seed"]));
-  if (as<double>(plan["max_step"]) > 0) {
-    control.max_step = std::min(as<double>(plan["max_step"]), control.max_step);
-  } else if (sizes.timed && span > 0) {
-    control.max_step = span / bind::kLeastTimedSteps;
-  }
-  ensemble.atol = as<std::vector<double>>(plan["atol"]);
-  ensemble.atol.resize(sizes.states - sizes.probes, kTangentTolerance * control.rtol);
-  ensemble.atol.resize(sizes.states, std::min(control.rtol, 1e-6));
-}
-
 void read_task(const List& task, ode::Ensemble& ensemble) {
   ode::Job& job = ensemble.job;
   job.missing = NA_REAL;
@@ -105,24 +90,48 @@ void read_task(const List& task, ode::Ensemble& ensemble) {
   ensemble.times = as<std::vector<double>>(task["times"]);
   job.time_count = static_cast<int>(ensemble.times.size());
   job.keep_partial = task["keep_partial"];
-  for (const int summary : as<std::vector<int>>(task["summaries"])) {
-    job.summaries |= summary << 2 * job.summary_count++;
+  for (const std::string& name : as<std::vector<std::string>>(task["summaries"])) {
+    job.add_summary(ode::parse_summary(name));
   }
 }
 
 ode::Ensemble read_ensemble(const List& model, const List& plan, const List& sets,
                             const List& task) {
-  ode::Ensemble ensemble;
   model::Model read = bind::read_model(model);
-  ensemble.sets = read_sets(read, sets);
+  ode::Sets given = read_sets(read, sets);
+  ode::Ensemble ensemble(std::move(read), read_settings(plan), task["span"]);
+  ensemble.sets = std::move(given);
   ensemble.job.first_set = static_cast<i64>(as<double>(sets["first"]));
-  ensemble.system = lower(std::move(read), plan);
-  read_solver(plan, task["span"], ensemble);
+  ensemble.compile = jit::parse_compile(plan["compile"]);
   read_task(task, ensemble);
   return ensemble;
 }
 
+template <class Term, std::size_t Count>
+Rcpp::CharacterVector column(const Term (&terms)[Count], const char* Term::*field) {
+  Rcpp::CharacterVector texts(Count);
+  for (std::size_t i = 0; i < Count; ++i) texts[i] = terms[i].*field;
+  return texts;
+}
+
+Rcpp::CharacterVector status_names() { return column(ode::kStatusTerms, &ode::StatusTerm::name); }
+
 }  // namespace
+
+// The methods with whether each needs a step, the summaries, and the remedy for each status.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_ode_terms() {
+  Rcpp::LogicalVector fixed_step;
+  for (const ode::MethodTerm& term : ode::kMethodTerms) {
+    fixed_step.push_back(is_fixed_step(ode::parse_method(term.name)), term.name);
+  }
+  Rcpp::CharacterVector remedies = column(ode::kStatusTerms, &ode::StatusTerm::remedy);
+  remedies.names() = status_names();
+  const Rcpp::CharacterVector summaries(std::begin(ode::kSummaryNames),
+                                        std::end(ode::kSummaryNames));
+  return List::create(Named("fixed_step") = fixed_step, Named("summaries") = summaries,
+                      Named("remedies") = remedies);
+}
 
 // Where cpp_ode_run() would run.
 // [[Rcpp::export(rng = false)]]
@@ -134,7 +143,7 @@ SEXP cpp_ode_backend(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::Lis
   });
 }
 
-// The status comes back as the codes of a factor, with the count of each.
+// The status comes back as a factor.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_ode_run(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List sets, Rcpp::List task,
                  Rcpp::Function toolchain) {
@@ -150,25 +159,22 @@ SEXP cpp_ode_run(SEXP settings, Rcpp::List model, Rcpp::List plan, Rcpp::List se
     ensemble.status = INTEGER(status);
     const Backend backend = run_ensemble(context, ensemble);
 
-    std::vector<double> failures(ode::kInterrupted + 1);
-    for (std::size_t i = 0; i < ensemble.sets.count; ++i) {
-      if (ensemble.status[i]++ != ode::kOk) ++failures[ensemble.status[i] - 1];
-    }
+    for (std::size_t i = 0; i < ensemble.sets.count; ++i) ++ensemble.status[i];
     values.attr("dim") = task["dim"];
     values.attr("dimnames") = task["dimnames"];
-    status.attr("levels") = task["levels"];
+    status.attr("levels") = status_names();
     status.attr("class") = "factor";
     return List::create(Named("values") = values, Named("status") = status,
-                        Named("failures") = failures, Named("backend") = backend_name(backend));
+                        Named("backend") = backend_name(backend));
   });
 }
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_ode_code(Rcpp::List model, Rcpp::List plan, bool cuda) {
   return bind::guarded([&]() -> SEXP {
-    return Rcpp::wrap(kernel_source(lower(bind::read_model(model), plan),
-                                    ode::parse_method(plan["method"]),
-                                    cuda ? ode::Target::cuda : ode::Target::cpu, plan["single"]));
+    const ode::Settings settings = read_settings(plan);
+    return Rcpp::wrap(kernel_source(lower(bind::read_model(model), settings), settings.method,
+                                    cuda ? ode::Target::cuda : ode::Target::cpu, settings.single));
   });
 }
 
@@ -192,7 +198,7 @@ SEXP cpp_ode_linearise(Rcpp::List model, Rcpp::List sets, double time) {
     model::Model read = bind::read_model(model);
     const int n = static_cast<int>(read.states.size());
     const std::vector<double> given = read_sets(read, sets).fixed;
-    const ode::System system = ode::lower(std::move(read), {});
+    const ode::System system = ode::lower(std::move(read), ode::Lowering{});
     const ode::Linearised linear = linearise(system, time, given.data());
     Rcpp::NumericMatrix jacobian(n, n);
     for (std::size_t k = 0; k < system.jacobian.size(); ++k) {
@@ -209,8 +215,8 @@ SEXP cpp_ode_linearise(Rcpp::List model, Rcpp::List sets, double time) {
 SEXP cpp_sobol_directions(int dimensions) {
   return bind::guarded([&]() -> SEXP {
     List result;
-    for (const ode::SobolDirections& each : ode::sobol_directions(dimensions)) {
-      result.push_back(std::vector<int>(each.begin(), each.end()));
+    for (const sobol::Directions& each : ode::sobol_directions(dimensions)) {
+      result.push_back(std::vector<int>(each.v, each.v + sobol::kBits));
     }
     return result;
   });

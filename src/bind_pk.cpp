@@ -3,9 +3,9 @@
 #include "bind_model.h"
 #include "build_config.h"
 #include "core/error.h"
-#include "cuda/dispatch.h"
 #include "jit/device.h"
 #include "pk/proposal.h"
+#include "pk/terms.h"
 
 using namespace warpbio;
 using Rcpp::as;
@@ -19,16 +19,24 @@ namespace {
 
 using EnginePointer = Rcpp::XPtr<pk::Engine>;
 
-// Between two records.
-constexpr int kMostSteps = 50000;
-
 model::Ids translate(const model::Ids& nodes, const IntegerVector& stored) {
   model::Ids ids;
   for (const int number : stored) {
     if (number < 1 || number > static_cast<int>(nodes.size())) {
-      fail("input", "The model is damaged. Make it again with pk_model().");
+      pk::fail_damaged_model();
     }
     ids.push_back(nodes[number - 1]);
+  }
+  return ids;
+}
+
+// The nodes of a list's elements `names`, one after another.
+template <std::size_t Count>
+model::Ids translate(const model::Ids& nodes, const List& stored,
+                     const char* const (&names)[Count]) {
+  model::Ids ids;
+  for (const char* name : names) {
+    for (const model::Id id : translate(nodes, stored[name])) ids.push_back(id);
   }
   return ids;
 }
@@ -40,8 +48,8 @@ pk::Program read_program(const List& stored) {
   pk::Parts parts;
   parts.effects = stored["effects"];
   parts.initial = translate(nodes, stored["initial"]);
-  parts.dosing = translate(nodes, stored["dosing"]);
-  parts.measures = translate(nodes, stored["measures"]);
+  parts.dosing = translate(nodes, stored["dosing"], pk::kDoseTermNames);
+  parts.measures = translate(nodes, stored["measures"], pk::kMeasureNames);
   parts.propagate = translate(nodes, stored["propagate"]);
   parts.residuals = as<std::vector<int>>(stored["residuals"]);
   parts.delayed = stored["delayed"];
@@ -55,38 +63,62 @@ void read_records(const List& stored, pk::Study& study) {
   const NumericVector time = stored["time"], amount = stored["amount"], rate = stored["rate"],
                       duration = stored["duration"], interval = stored["interval"],
                       lower = stored["lower"], upper = stored["upper"];
-  const IntegerVector subject = stored["subject"], action = stored["action"],
-                      target = stored["target"], leading = stored["leading"], own = stored["own"],
-                      weight = stored["weight"];
-  int slots = 0;
+  const IntegerVector subject = stored["subject"], target = stored["target"],
+                      leading = stored["leading"], own = stored["own"], weight = stored["weight"];
+  const Rcpp::CharacterVector action = stored["action"];
   study.records.reserve(time.size());
   for (int i = 0; i < time.size(); ++i) {
-    if (i == 0 || subject[i] != subject[i - 1]) {
-      study.first_record.push_back(i);
-      study.first_slot.push_back(slots);
-    }
-    const auto kind = static_cast<pk::Action>(action[i] - 1);
-    const int slot = kind == pk::kObserve && weight[i] >= 0 ? slots++ : -1;
-    study.records.push_back({time[i], amount[i], rate[i], duration[i], interval[i], lower[i],
-                             upper[i], kind, target[i] - 1, leading[i] - 1, own[i] - 1, weight[i],
-                             slot});
+    study.add_record({time[i], amount[i], rate[i], duration[i], interval[i], lower[i], upper[i],
+                      pk::parse_action(CHAR(STRING_ELT(action, i))), target[i] - 1, leading[i] - 1,
+                      own[i] - 1, weight[i], -1},
+                     i == 0 || subject[i] != subject[i - 1]);
   }
-  study.first_record.push_back(time.size());
-  study.first_slot.push_back(slots);
 }
 
 pk::Engine& engine_of(SEXP pointer) { return *EnginePointer(pointer).checked_get(); }
 
+// `plan` is from engine_plan() in R.
 pk::Study read_study(const List& parts, const List& records, const List& plan) {
-  pk::Study study{read_program(parts), {}, {}, {}, {}, as<std::vector<double>>(plan["covariates"])};
+  pk::Study study;
+  study.program = read_program(parts);
+  study.covariates = as<std::vector<double>>(plan["covariates"]);
   read_records(records, study);
-  study.control.rtol = plan["rtol"];
-  study.control.atol = plan["atol"];
-  study.control.max_steps = kMostSteps;
-  if (study.program.system.sizes.timed) {
-    study.control.max_step = as<double>(plan["span"]) / bind::kLeastTimedSteps;
-  }
+  study.set_tolerances(plan["rtol"], plan["atol"]);
   return study;
+}
+
+pk::Workload read_workload(const List& plan) {
+  return {plan["samples"], jit::parse_compile(plan["compile"]),
+          bind::read_toolchain(plan["toolchain"])};
+}
+
+// A matrix of rows `a` and `b`, counted from 1, whose row names are the kinds.
+std::vector<pk::Feature> read_features(const Rcpp::IntegerMatrix& stored) {
+  std::vector<pk::Feature> features;
+  for (int f = 0; f < stored.nrow(); ++f) {
+    const char* kind = CHAR(STRING_ELT(Rcpp::rownames(stored), f));
+    features.push_back({pk::parse_feature_kind(kind), stored(f, 0) - 1, stored(f, 1) - 1});
+  }
+  return features;
+}
+
+// The number of `solves` and, for each one that failed: its number and record, counted from 1, the
+// reason, and whether that concerns a steady state.
+List describe_failures(const pk::Outcome* outcomes, std::size_t solves) {
+  std::vector<double> failed;
+  std::vector<int> record;
+  std::vector<std::string> reason;
+  std::vector<bool> steady_state;
+  for (std::size_t i = 0; i < solves; ++i) {
+    if (outcomes[i].status == ode::kOk) continue;
+    failed.push_back(i + 1.0);
+    record.push_back(outcomes[i].record + 1);
+    reason.push_back(pk::failure_reason(outcomes[i].status));
+    steady_state.push_back(pk::is_steady_state_failure(outcomes[i].status));
+  }
+  return List::create(Named("solves") = static_cast<double>(solves), Named("failed") = failed,
+                      Named("record") = record, Named("reason") = reason,
+                      Named("steady_state") = steady_state);
 }
 
 }  // namespace
@@ -96,26 +128,17 @@ pk::Study read_study(const List& parts, const List& records, const List& plan) {
 SEXP cpp_pk_backend(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan) {
   return bind::with_context(settings, [&](const Context& context) {
     const pk::Study study = read_study(parts, records, plan);
-    return Rf_mkString(backend_name(choose_backend(context, study, plan["samples"])));
+    return Rf_mkString(backend_name(choose_backend(context, study, read_workload(plan))));
   });
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan,
-                 Rcpp::List toolchain) {
+SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    pk::Study study = read_study(parts, records, plan);
-    const Backend backend = choose_backend(context, study, plan["samples"]);
-    const jit::Toolchain tools = bind::read_toolchain(toolchain);
-    std::unique_ptr<pk::Engine> engine;
-    if (backend != Backend::cuda) {
-      const bool compile = plan["compile"];
-      engine = host_engine(context, std::move(study), backend, compile ? &tools : nullptr);
-    } else if constexpr (build::kCuda) {
-      engine = cuda_engine(context, std::move(study), tools);
-    }
-    return List::create(Named("pointer") = EnginePointer(engine.release()),
-                        Named("backend") = backend_name(backend));
+    const EnginePointer engine(
+        open_engine(context, read_study(parts, records, plan), read_workload(plan)).release());
+    return List::create(Named("pointer") = engine,
+                        Named("backend") = backend_name(engine->backend()));
   });
 }
 
@@ -123,7 +146,7 @@ SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List
 void cpp_pk_close(SEXP pointer) { EnginePointer(pointer).release(); }
 
 // `values` is [sample, varied parameter, subject], and `source` counts from 0. Predictions and SDs
-// come back as [prediction, sample], and outcomes as [status and record, sample, subject].
+// come back as [prediction, sample], and the solves are numbered with the sample going fastest.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_pk_solve(SEXP settings, SEXP pointer, std::vector<double> fixed, std::vector<int> source,
                   Rcpp::NumericVector values, int samples) {
@@ -144,8 +167,9 @@ SEXP cpp_pk_solve(SEXP settings, SEXP pointer, std::vector<double> fixed, std::v
     for (std::size_t i = 0; i < subjects; ++i) {
       std::copy_n(values.begin() + i * given, given, REAL(blocks) + i * block);
     }
+    auto* ends = reinterpret_cast<pk::Outcome*>(INTEGER(outcomes));
     engine.solve(context, {fixed, source, samples, static_cast<int>(given / samples), REAL(blocks),
-                           reinterpret_cast<pk::Outcome*>(INTEGER(outcomes)), REAL(both)});
+                           ends, REAL(both)});
     double *means = REAL(mean), *sds = REAL(sd);
     for (std::size_t slot = 0; slot < slots; ++slot) {
       const double* row = REAL(both) + 2 * slot * samples;
@@ -154,7 +178,8 @@ SEXP cpp_pk_solve(SEXP settings, SEXP pointer, std::vector<double> fixed, std::v
         sds[k * slots + slot] = std::isnan(row[k]) ? NA_REAL : row[samples + k];
       }
     }
-    return List::create(Named("mean") = mean, Named("sd") = sd, Named("outcomes") = outcomes);
+    return List::create(Named("mean") = mean, Named("sd") = sd,
+                        Named("outcomes") = describe_failures(ends, samples * subjects));
   });
 }
 
@@ -170,46 +195,38 @@ SEXP cpp_pk_modes(SEXP settings, SEXP pointer, std::vector<double> thetas,
   });
 }
 
-// `step` is from pk_expect() in R. Each subject's summary is a column of the result.
+// `step` is from pk_expect() in R. The results have an element or a column for each subject.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_pk_expect(SEXP settings, SEXP pointer, Rcpp::List step) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     pk::Engine& engine = engine_of(pointer);
-    const pk::Shape& shape = engine.study().program.shape;
-    const NumericMatrix effects = step["effects"], omega = step["omega"], mean = step["mean"],
-                        covariance = step["covariance"];
-    const Rcpp::IntegerMatrix features = step["features"];
-    const int n = omega.nrow(), subjects = engine.study().subjects();
-    pk::Expectation work{};
-    work.sizes.etas = n;
-    work.sizes.samples = step["samples"];
-    work.sizes.variants = effects.ncol();
-    work.sizes.terms = shape.terms;
-    work.sizes.feature_count = features.nrow();
-    work.sizes.covaried = step["covaried"];
-    work.sizes.seed =
+    const NumericMatrix omega = step["omega"], mean = step["mean"], covariance = step["covariance"];
+    const u64 seed =
         derive_key(static_cast<u64>(as<double>(step["seed"])), as<int>(step["stream"]));
-    work.fixed.assign(effects.begin(), effects.end());
-    for (int i = 0; i < shape.effects; ++i)
-      work.source.push_back(std::max(-1, i + n - shape.effects));
-    for (int f = 0; f < features.nrow(); ++f) {
-      work.features.push_back(
-          {static_cast<pk::Feature::Kind>(features(f, 0)), features(f, 1) - 1, features(f, 2) - 1});
-    }
-    work.points = pk::sobol_points(n, work.sizes.samples / pk::kScrambles);
-    const std::size_t size = pk::Normal::size(n);
-    const double inflation = step["inflation"];
-    work.normals.resize((subjects + 1) * size);
-    pk::pack_normal(n, std::vector<double>(n).data(), omega.begin(), 1, work.normals.data());
-    for (std::size_t i = 0; i < static_cast<std::size_t>(subjects); ++i) {
-      pk::pack_normal(n, mean.begin() + i * n, covariance.begin() + i * n * n, inflation,
-                      &work.normals[(i + 1) * size]);
-    }
-    Rcpp::RObject summaries =
-        bind::allocate_matrix(context, REALSXP, work.sizes.summary_size(), subjects, "Sampling");
+    pk::Expectation work(engine.study(), {omega.nrow(), step["samples"], seed,
+                                          as<std::vector<double>>(step["effects"]), omega.begin(),
+                                          mean.begin(), covariance.begin(), step["inflation"],
+                                          read_features(step["features"]), step["covaried"]});
+    const std::size_t subjects = engine.study().subjects(), size = work.sizes.summary_size();
+    const Rcpp::RObject summaries =
+        bind::allocate_matrix(context, REALSXP, size, subjects, "Sampling");
     work.summaries = REAL(summaries);
     engine.expect(context, work);
-    return summaries;
+
+    const auto rows = [&](std::size_t first, std::size_t count) {
+      Rcpp::RObject part = bind::allocate_matrix(context, REALSXP, count, subjects, "Sampling");
+      for (std::size_t i = 0; i < subjects; ++i) {
+        std::copy_n(work.summaries + i * size + first, count, REAL(part) + i * count);
+      }
+      return part;
+    };
+    const std::size_t first_covariance = pk::kMeans + work.features.size();
+    return List::create(Named("log_likelihood") = rows(pk::kLogLikelihood, 1),
+                        Named("variance") = rows(pk::kLogLikelihoodVariance, 1),
+                        Named("ess") = rows(pk::kEffectiveSize, 1),
+                        Named("failed") = rows(pk::kFailed, 1),
+                        Named("means") = rows(pk::kMeans, work.features.size()),
+                        Named("covariances") = rows(first_covariance, size - first_covariance));
   });
 }
 
@@ -220,7 +237,7 @@ SEXP cpp_pk_evaluate(Rcpp::List ode, Rcpp::IntegerVector roots, std::vector<int>
     model::Ids nodes;
     model::Model model = bind::read_model(ode, &nodes);
     if (static_cast<std::size_t>(inputs.ncol()) != model.parameters.size()) {
-      fail("input", "The model is damaged. Make it again with pk_model().");
+      pk::fail_damaged_model();
     }
     return Rcpp::wrap(
         pk::evaluate(std::move(model), translate(nodes, roots), by, inputs.begin(), inputs.nrow()));

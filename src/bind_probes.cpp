@@ -1,6 +1,7 @@
-// What the tests of leaks and of a full card need to see and to do.
+// What the tests of leaks, of a full card and of "auto" need to see and to do.
 #include "bind.h"
 #include "core/system.h"
+#include "cuda/dispatch.h"
 #include "cuda/status.h"
 
 using namespace warpbio;
@@ -22,3 +23,19 @@ SEXP cpp_cuda_occupy(double spare) {
     return Rcpp::wrap(static_cast<double>(cuda::free_memory()));
   });
 }
+
+// Makes "auto" estimate with another machine, or with the real one again if `machine` is NULL.
+// [[Rcpp::export(rng = false)]]
+void cpp_assume_machine(Rcpp::Nullable<Rcpp::List> machine) {
+  if (machine.isNull()) return assume_machine(std::nullopt);
+  const Rcpp::List fields(machine);
+  Machine assumed{{fields["threads"], parse_simd(fields["simd"])}, std::nullopt};
+  if (fields.containsElementNamed("multiprocessors")) {
+    assumed.card = Card{fields["multiprocessors"], fields["cores"], fields["gigahertz"],
+                        fields["double_ratio"], fields["time_limit"]};
+  }
+  assume_machine(assumed);
+}
+
+// [[Rcpp::export(rng = false)]]
+std::string cpp_last_preference() { return backend_name(last_preference()); }

@@ -8,6 +8,7 @@
 #include "build_config.h"
 #include "core/error.h"
 #include "core/memory.h"
+#include "core/notice.h"
 #include "core/parallel.h"
 #include "core/system.h"
 #include "cuda/status.h"
@@ -23,6 +24,13 @@ void check_interrupt() {
     R_CheckUserInterrupt();
     return R_NilValue;
   });
+}
+
+void show_notices() {
+  for (const Notice& notice : take_notices()) {
+    const Rcpp::Function inform = Rcpp::Environment::namespace_env("warpbio")["inform"];
+    inform(notice.kind, Rcpp::String(notice.text, CE_UTF8));
+  }
 }
 
 std::size_t byte_limit(SEXP value) {
@@ -66,7 +74,10 @@ SEXP with_context(SEXP settings, const std::function<SEXP(const Context&)>& body
     context.gpu_memory = byte_limit(field(kGpuMemory));
     context.host_memory = byte_limit(field(kHostMemory));
     context.monitor = &monitor;
-    return body(context);
+    // On R's protection stack, which unlike an RObject does not mark the result as shared.
+    const Rcpp::Shield<SEXP> result(body(context));
+    show_notices();
+    return static_cast<SEXP>(result);
   });
 }
 

@@ -18,22 +18,6 @@ Rcpp::CharacterVector column(const std::vector<Item>& items, Text text) {
   return bind::strings(values);
 }
 
-const char* kind_name(const sbml::Symbol& symbol) {
-  constexpr const char* kNames[] = {"compartment", "species", "parameter", "reaction",
-                                    "stoichiometry"};
-  return kNames[static_cast<int>(symbol.kind)];
-}
-
-const char* role_name(const sbml::Symbol& symbol) {
-  if (symbol.rule != model::kNone) return "assignment rule";
-  if (symbol.rate != model::kNone) return "rate rule";
-  if (symbol.kind == sbml::Kind::species && !symbol.constant) {
-    return symbol.boundary ? "boundary" : "floating";
-  }
-  if (symbol.is_event_target) return "set by events";
-  return symbol.initial != model::kNone ? "initial assignment" : "constant";
-}
-
 // What print() and summary() show.
 Rcpp::List describe(const sbml::Network& network) {
   using namespace sbml;

@@ -1,22 +1,57 @@
-// Chooses the back end for one job.
+// Chooses the back end for one job, by one cost model for all families.
+//
+// "auto" takes the card if the job is faster there. Costs that are paid once (starting CUDA,
+// loading cuBLAS, building a model) are paid when this call and the earlier ones that ran on the
+// CPU would together have saved that much. If the estimates are right, a script then takes at most
+// twice as long as with the best choice made beforehand (the ski-rental rule). No clock is read, so
+// a script makes the same choices on every run.
 #pragma once
 
+#include <cstdint>
+#include <functional>
+
 #include "build_config.h"
-#include "core/context.h"
+#include "cuda/machine.h"
 
 namespace warpbio {
 
-// Rough estimates in seconds, with transfers but without CUDA's start-up, which is added here.
+// Rough estimates in seconds. The card's time is the sum of `cuda`, `doubles` and `singles`, after
+// the last two have been scaled to the card in use.
 struct Cost {
-  double cpu;
-  double cuda;
+  double cpu;          // on all threads of processor()
+  double cuda;         // what is the same on any card: transfers, launches, the host's share
+  double doubles = 0;  // kernels in double precision, on an H100
+  double singles = 0;  // kernels in single precision or integers, on an H100
+  // What the first job with this key pays besides CUDA's start, such as a build.
+  double setup = 0;
+  std::uint64_t setup_key = 0;
 };
 
+// The threads and SIMD level to estimate with: the context's, unless a machine is assumed.
+Processor processor(const Context& context);
+
+// The time of a job's kernels, without `cuda` and `setup`.
+double kernel_seconds(const Cost& cost, const Card& card);
+
 // Resolves "auto", and starts the GPU if the job is to use it. An explicit request for a GPU that
-// is not usable is an error with the reason. A job too small to gain never touches CUDA.
+// is not usable is an error with the reason. A job too small to gain never touches CUDA. Ask once
+// for each job, since every question counts towards starting the card.
 //
 // CUDA functions exist only in CUDA builds, so call them as
-//   if constexpr (build::kCuda) { if (backend == Backend::cuda) return work_cuda(context); }
-Backend choose_backend(const Context& context, Cost cost);
+//   if constexpr (build::kCuda) {
+//     if (backend == Backend::cuda && try_cuda(context, [&] { work_cuda(context); })) return;
+//   }
+//   work_cpu(context);
+Backend choose_backend(const Context& context, const Cost& cost);
+
+// Runs `work` and returns true. Under "auto", a failure of the card, of its memory or of a build
+// for it gives false and a notice with the reason; the caller then uses the CPU.
+bool try_cuda(const Context& context, const std::function<void()>& work);
+
+// For tests: estimates with `machine`, or with the real one again, and forgets the earlier calls.
+void assume_machine(const std::optional<Machine>& machine);
+
+// For tests: what "auto" last preferred, whether or not the card could then be used.
+Backend last_preference();
 
 }  // namespace warpbio

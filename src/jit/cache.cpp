@@ -13,13 +13,15 @@
 namespace warpbio::jit {
 namespace {
 
+constexpr std::size_t kDigestLength = 32;
+
 int build_count = 0;
 
 // Two unrelated 64-bit hashes; the first is FNV-1a.
 std::string digest(const std::string& text) {
   u64 fnv = 0xcbf29ce484222325ULL;
   for (const unsigned char byte : text) fnv = (fnv ^ byte) * 0x100000001b3ULL;
-  char hex[33];
+  char hex[kDigestLength + 1];
   std::snprintf(hex, sizeof hex, "%016llx%016llx", fnv, u64{std::hash<std::string>{}(text)});
   return hex;
 }
@@ -38,22 +40,32 @@ void write_whole_file(const std::string& path, const std::string& content) {
   if (!(file << content << std::flush)) fail("file", "\"", path, "\" could not be written.");
 }
 
-std::string cached_file(const Toolchain& toolchain, const std::string& key, const char* extension,
-                        const std::function<void(const std::string&)>& build) {
-  const std::string path =
-      concat(toolchain.cache_folder, "/", digest(toolchain.fingerprint + key), extension);
-  if (std::ifstream(path)) {
+CachedBuild::CachedBuild(const Toolchain& toolchain, const std::string& key, const char* extension)
+    : path_(concat(toolchain.cache_folder, "/", digest(toolchain.fingerprint + key), extension)) {}
+
+std::string CachedBuild::content() const {
+  const std::string file = read_whole_file(path_);
+  if (file.size() <= kDigestLength) return {};
+  std::string build = file.substr(0, file.size() - kDigestLength);
+  return file.compare(build.size(), kDigestLength, digest(build)) == 0 ? build : std::string();
+}
+
+bool CachedBuild::exists() const { return !content().empty(); }
+
+void CachedBuild::ensure(const std::function<void(const std::string&)>& build) const {
+  if (exists()) {
     std::error_code ignored;  // pruning goes by the time of last use
-    std::filesystem::last_write_time(path, std::filesystem::file_time_type::clock::now(), ignored);
-    return path;
+    std::filesystem::last_write_time(path_, std::filesystem::file_time_type::clock::now(), ignored);
+    return;
   }
-  const TemporaryFile fresh{concat(path, ".", os::process_id())};
+  const TemporaryFile fresh{concat(path_, ".", os::process_id())};
   build(fresh.path);
   ++build_count;
-  if (std::rename(fresh.path.c_str(), path.c_str()) != 0) {
-    fail("file", "\"", path, "\" could not be written: ", std::strerror(errno), ".");
+  const std::string built = read_whole_file(fresh.path);
+  write_whole_file(fresh.path, built + digest(built));
+  if (std::rename(fresh.path.c_str(), path_.c_str()) != 0) {
+    fail("file", "\"", path_, "\" could not be written: ", std::strerror(errno), ".");
   }
-  return path;
 }
 
 }  // namespace warpbio::jit

@@ -83,9 +83,11 @@ std::string compile_cubin(const Context& context, const Toolchain& toolchain,
   const std::vector<std::string> options = {concat("-arch=sm_", capability), "-std=c++17", "-w",
                                             "-default-device", "-I" + toolchain.include_folder};
   const std::string key = concat("nvrtc ", CUDA_VERSION, " ", options[0], "\n", source);
-  return read_whole_file(cached_file(toolchain, key, ".cubin", [&](const std::string& path) {
+  const CachedBuild build(toolchain, key, ".cubin");
+  build.ensure([&](const std::string& path) {
     write_whole_file(path, run_nvrtc_interruptibly(context, source, options));
-  }));
+  });
+  return build.content();
 }
 
 DeviceKernel::DeviceKernel(const Context& context, const Toolchain& toolchain,

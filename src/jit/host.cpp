@@ -2,8 +2,10 @@
 
 #include <filesystem>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/error.h"
+#include "core/notice.h"
 #include "core/system.h"
 #include "jit/cache.h"
 
@@ -34,9 +36,8 @@ std::vector<std::string> host_flags(Simd simd) {
 void compile_for_host(const Context& context, const Toolchain& toolchain, const std::string& source,
                       const std::string& library) {
   if (toolchain.compiler.empty()) {
-    fail("compile",
-         "No C++ compiler was found. Install the one that R was built with, name one in ",
-         "options(warpbio.compiler), or pass compile = FALSE to use the interpreter.");
+    fail("compile", "No C++ compiler was found. Install the one that warpbio was built with, or ",
+         "name one in the option warpbio.compiler.");
   }
   const TemporaryFile code{library + ".cpp"}, log{library + ".log"};
   write_whole_file(code.path, source);
@@ -50,24 +51,48 @@ void compile_for_host(const Context& context, const Toolchain& toolchain, const 
   }
 }
 
+void* load_kernel(const std::string& path) {
+  try {
+    return os::SharedLibrary("The compiled model", {path}).function<void>(kKernelName);
+  } catch (const Error& error) {
+    fail("compile", error.what(), "\nIf that folder may not hold programs (noexec), name another ",
+         "in the option warpbio.cache.");
+  }
+}
+
 }  // namespace
+
+Compile parse_compile(const std::string& name) {
+  if (name == "never") return Compile::never;
+  if (name == "preferred") return Compile::preferred;
+  if (name == "always") return Compile::always;
+  fail("input", "There is no rule \"", name, "\" for compiling.");
+}
 
 int vector_bytes(Simd simd) { return simd >= Simd::avx512 ? 64 : simd == Simd::avx2 ? 32 : 16; }
 
-void* host_kernel(const Context& context, const Toolchain& toolchain, const std::string& source) {
+void* host_kernel(const Context& context, const Toolchain& toolchain, const std::string& source,
+                  Compile policy) {
   static std::unordered_map<std::string, void*> loaded;
+  static std::unordered_set<std::string> failed;
   std::string key;
   for (const std::string& word : toolchain.compiler) key += word + " ";
   for (const std::string& flag : host_flags(context.simd)) key += flag + " ";
   key += source;
   void*& kernel = loaded[key];
-  if (kernel == nullptr) {
-    const std::string path = cached_file(toolchain, key, ".so", [&](const std::string& library) {
-      compile_for_host(context, toolchain, source, library);
-    });
-    kernel = os::SharedLibrary("The compiled model", {path}).function<void>(kKernelName);
+  if (kernel != nullptr) return kernel;
+  const CachedBuild build(toolchain, key, ".so");
+  if (policy != Compile::always && failed.count(build.path()) > 0) return nullptr;
+  try {
+    build.ensure(
+        [&](const std::string& path) { compile_for_host(context, toolchain, source, path); });
+    return kernel = load_kernel(build.path());
+  } catch (const Error& error) {
+    if (policy == Compile::always) throw;
+    failed.insert(build.path());
+    notify("compile", concat("The model is interpreted, which is slower. ", error.what()));
+    return nullptr;
   }
-  return kernel;
 }
 
 }  // namespace warpbio::jit

@@ -39,7 +39,8 @@ void multiply_dense(const Context& context, ConstMatrix a, ConstMatrix b, Matrix
       choose_backend(context, estimate_with_cuda(context, cpu_double_seconds(context, flops),
                                                  8 * (m * k + n * k + m * n), flops, 0));
   if constexpr (build::kCuda) {
-    if (backend == Backend::cuda) return multiply_dense_cuda(context, a, b, c);
+    const auto on_card = [&] { multiply_dense_cuda(context, a, b, c); };
+    if (backend == Backend::cuda && try_cuda(context, on_card)) return;
   }
   (backend == Backend::cpu ? multiply_dense_cpu : multiply_dense_reference)(context, a, b, c);
 }

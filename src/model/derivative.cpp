@@ -44,6 +44,15 @@ class ChainRule {
         return choose(a, db, dc);
       case Op::polygamma:
         return times(da, g_.make(Op::polygamma, a, g_.add(b, number(1))));
+      case Op::lbeta: {
+        const Id both = digamma(g_.add(a, b));
+        return plus(times(da, g_.subtract(digamma(a), both)),
+                    times(db, g_.subtract(digamma(b), both)));
+      }
+      case Op::lchoose:
+        return times(da, bounded(lchoose_slope(a, b)));
+      case Op::choose:
+        return times(da, bounded(g_.multiply(id, lchoose_slope(a, b))));
       default:
         return times(da, unary_slope(node.op, a, id));
     }
@@ -72,6 +81,10 @@ class ChainRule {
         return g_.make(Op::cos, x);
       case Op::cos:
         return g_.negate(g_.make(Op::sin, x));
+      case Op::sinpi:
+        return g_.multiply(number(M_PI), g_.make(Op::cospi, x));
+      case Op::cospi:
+        return g_.multiply(number(-M_PI), g_.make(Op::sinpi, x));
       case Op::tan:
         return g_.add(one, square(f));
       case Op::asin:
@@ -97,9 +110,9 @@ class ChainRule {
         return g_.multiply(number(op == Op::erf ? M_2_SQRTPI : -M_2_SQRTPI),
                            g_.make(Op::exp, g_.negate(square(x))));
       case Op::tgamma:
-        return g_.multiply(f, g_.make(Op::polygamma, x, number(0)));
+        return g_.multiply(f, digamma(x));
       case Op::lgamma:
-        return g_.make(Op::polygamma, x, number(0));
+        return digamma(x);
       case Op::fabs:
         return g_.make(Op::sign, x);
       default:
@@ -107,11 +120,20 @@ class ChainRule {
     }
   }
 
-  // A root has no finite slope at 0, where concentrations often start. Any finite stand-in lets an
-  // implicit method leave that point under its error control.
+  // By n: digamma(n + 1) - digamma(n - k + 1), or for a negative n digamma(-n) - digamma(k - n).
+  Id lchoose_slope(Id n, Id k) {
+    const Id next = g_.add(n, number(1));
+    return g_.select(g_.make(Op::less, n, number(0)),
+                     g_.subtract(digamma(g_.negate(n)), digamma(g_.subtract(k, n))),
+                     g_.subtract(digamma(next), digamma(g_.subtract(next, k))));
+  }
+
+  // A root has no finite slope at 0, where concentrations often start. Any finite substitute lets
+  // an implicit method leave that point under its error control.
   Id bounded(Id slope) { return g_.select(g_.make(Op::is_finite, slope), slope, number(0)); }
 
   Id number(double value) { return g_.constant(value); }
+  Id digamma(Id x) { return g_.make(Op::polygamma, x, number(0)); }
   Id square(Id x) { return g_.multiply(x, x); }
   Id reciprocal(Id x) { return g_.divide(number(1), x); }
   Id reciprocal_root(Id x) { return bounded(reciprocal(g_.make(Op::sqrt, x))); }

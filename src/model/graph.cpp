@@ -83,6 +83,8 @@ Id Graph::simplify(Op op, Id a, Id b, Id c) {
       return simplify_product(op, a, b);
     case Op::pow:
       return is_constant(b) ? simplify_power(a, nodes_[b].value) : kNone;
+    case Op::choose:
+      return is_constant(b) && varies(a) ? simplify_choose(a, nodes_[b].value) : kNone;
     case Op::select:
       if (is_constant(a)) return nodes_[a].value != 0 ? b : c;
       return b == c ? b : kNone;
@@ -111,6 +113,16 @@ Id Graph::simplify_power(Id base, double exponent) {
   const Id half = simplify_power(base, std::floor(exponent / 2));
   const Id square = multiply(half, half);
   return std::fmod(exponent, 2) == 0 ? square : multiply(square, base);
+}
+
+// n (n - 1) ... (n - k + 1) / k!, whose slope is right at its zeros too.
+Id Graph::simplify_choose(Id n, double k) {
+  if (!(k >= 1 && k <= scalar::kMostChooseFactors)) return kNone;
+  Id product = n;
+  for (int j = 2; j <= k; ++j) {
+    product = divide(multiply(product, subtract(n, constant(j - 1))), constant(j));
+  }
+  return product;
 }
 
 Id Graph::truth(Id a) {

@@ -15,9 +15,12 @@ using Id = int;
 using Ids = std::vector<Id>;
 inline constexpr Id kNone = -1;
 
-// Where an input comes from. A front end uses `argument` only for the values that an event holds.
+// Where an input comes from. A front end uses `argument` only for an event's trigger values.
 enum class Source : unsigned char { time, state, parameter, argument, factor };
 inline constexpr int kSources = 5;
+
+// By Source: what a stored model has in place of the operation "input".
+inline constexpr const char* kSourceNames[] = {"time", "state", "parameter", "held"};
 
 struct Node {
   Op op = Op::constant;
@@ -89,6 +92,7 @@ class Graph {
   Id simplify(Op op, Id a, Id b, Id c);
   Id simplify_product(Op op, Id a, Id b);
   Id simplify_power(Id base, double exponent);
+  Id simplify_choose(Id n, double k);
 
   std::vector<Node> nodes_;
   std::unordered_map<Node, Id, Hash, Same> known_;

@@ -33,10 +33,11 @@ Ids gather_coefficients(Graph& graph, const Ids& roots) {
   });
 }
 
-Id Hoister::stand_in(Id term) {
+Id Hoister::as_parameter(Id term) {
   const Node node = graph_[term];
   if (graph_.varies(term) || arity(node.op) == 0) return term;
-  if (node.op == Op::negate) return graph_.negate(stand_in(node.operands[0]));  // a sign is free
+  if (node.op == Op::negate)
+    return graph_.negate(as_parameter(node.operands[0]));  // a sign is free
   const auto [entry, is_new] = parameters_.try_emplace(term, kNone);
   if (is_new) {
     entry->second = graph_.parameter(first_ + static_cast<int>(terms_.size()));
@@ -50,12 +51,12 @@ Ids Hoister::hoist(const Ids& roots) {
     if (!graph_.varies(id) || node.op == Op::input) return id;
     const Node old = graph_[id];
     for (int i = 0; i < arity(node.op); ++i) {
-      if (!graph_.varies(old.operands[i])) node.operands[i] = stand_in(old.operands[i]);
+      if (!graph_.varies(old.operands[i])) node.operands[i] = as_parameter(old.operands[i]);
     }
     return graph_.make(node.op, node.operands[0], node.operands[1], node.operands[2]);
   });
   for (std::size_t i = 0; i < roots.size(); ++i) {
-    if (!graph_.varies(roots[i])) results[i] = stand_in(roots[i]);
+    if (!graph_.varies(roots[i])) results[i] = as_parameter(roots[i]);
   }
   return results;
 }

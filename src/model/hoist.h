@@ -19,7 +19,7 @@ class Hoister {
   const Ids& terms() const { return terms_; }
 
  private:
-  Id stand_in(Id term);
+  Id as_parameter(Id term);
 
   Graph& graph_;
   int first_;

@@ -1,12 +1,14 @@
 #include "model/model.h"
 
 #include "core/error.h"
+#include "model/routine.h"
 
 namespace warpbio::model {
 namespace {
 
-void check_reads(const Model& model, const Ids& roots, std::size_t held) {
-  const std::size_t limits[kSources] = {1, model.states.size(), model.parameters.size(), held, 0};
+void check_reads(const Model& model, const Ids& roots, std::size_t arguments) {
+  const std::size_t limits[kSources] = {1, model.states.size(), model.parameters.size(), arguments,
+                                        0};
   for (const Id root : roots) {
     if (root < 0 || root >= model.graph.size()) {
       fail("input", "The model is damaged: an expression is missing.");
@@ -63,9 +65,9 @@ void validate(const Model& model) {
     roots.push_back(event.trigger);
     optional(event.delay);
     optional(event.priority);
-    roots.insert(roots.end(), event.held.begin(), event.held.end());
+    roots.insert(roots.end(), event.trigger_values.begin(), event.trigger_values.end());
     for (const Assignment& assignment : event.assignments) {
-      check_reads(model, {assignment.target, assignment.value}, event.held.size());
+      check_reads(model, {assignment.target, assignment.value}, event.trigger_values.size());
       if (input_of(model, model.graph[assignment.target]) < 0) {
         fail("input", "The model is damaged: an event assigns to what is not a variable.");
       }
@@ -120,6 +122,15 @@ Ids resolve_starts(Model& model) {
   }
   for (Id& variable : variables) variable = image[variable];
   return variables;
+}
+
+std::vector<double> start_values(Model model) {
+  const Ids starts = resolve_starts(model);
+  const std::vector<double> given = model.default_inputs();
+  const double time = 0;
+  std::vector<double> values(starts.size());
+  Tape(model.graph, starts).run({&time, nullptr, nullptr, given.data()}, values.data());
+  return values;
 }
 
 }  // namespace warpbio::model

@@ -30,7 +30,8 @@ struct Output {
 };
 
 // An event's assignments are evaluated together when it executes. They may read
-// graph.input(Source::argument, i), which is `held[i]` as it was when the event was triggered.
+// graph.input(Source::argument, i), which is `trigger_values[i]` as it was when the event was
+// triggered.
 struct Assignment {
   Id target = kNone;  // a state or parameter node
   Id value = kNone;
@@ -43,7 +44,7 @@ struct Event {
   Id priority = kNone;     // evaluated before each execution; the highest goes first
   bool persistent = true;  // if not, a waiting firing is dropped when the trigger turns false
   bool true_before_start = false;  // if so, a trigger that is true at the start does not fire
-  Ids held;
+  Ids trigger_values;
   std::vector<Assignment> assignments;
 };
 
@@ -70,5 +71,8 @@ void validate(const Model& model);
 // Each input's value in terms of time and of Source::argument i, which is the value given for input
 // i, or NaN to use a start expression that is not a constant. Circular starts are a "model" error.
 Ids resolve_starts(Model& model);
+
+// The value of each input at time 0, if the user gives none.
+std::vector<double> start_values(Model model);
 
 }  // namespace warpbio::model

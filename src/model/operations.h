@@ -13,10 +13,11 @@ namespace warpbio::model {
 #define WARPBIO_UNARY_FUNCTIONS(X) \
   X(exp) X(expm1) X(log) X(log1p) X(log2) X(log10) X(sqrt) X(sin) X(cos) X(tan) X(asin) X(acos) \
   X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf) X(erfc) X(tgamma) X(lgamma) \
-  X(floor) X(rint) X(fabs) X(sign) X(is_finite) X(is_nan)
-// clang-format on
+  X(floor) X(rint) X(fabs) X(sign) X(is_finite) X(is_nan) X(sinpi) X(cospi)
 #define WARPBIO_BINARY_FUNCTIONS(X) \
-  X(pow) X(atan2) X(minimum) X(maximum) X(polygamma) X(less) X(less_equal) X(equal)
+  X(pow) X(atan2) X(minimum) X(maximum) X(polygamma) X(less) X(less_equal) X(equal) X(lbeta) \
+  X(lchoose) X(choose)
+// clang-format on
 
 #define WARPBIO_ENUMERATOR(name) name,
 enum class Op : unsigned char {
@@ -49,7 +50,8 @@ constexpr bool is_discontinuous(Op op) {
 // Whether finite operands can give NaN.
 constexpr bool is_partial(Op op) {
   return op == Op::sqrt || op == Op::pow || op == Op::log || op == Op::log1p || op == Op::log2 ||
-         op == Op::log10 || op == Op::asin || op == Op::acos || op == Op::acosh || op == Op::atanh;
+         op == Op::log10 || op == Op::asin || op == Op::acos || op == Op::acosh ||
+         op == Op::atanh || op == Op::lbeta;
 }
 
 WARPBIO_INLINE double apply(Op op, double a, double b, double c) {

@@ -27,11 +27,38 @@ Cost estimate(const Context& context, const Ensemble& ensemble) {
   const double bytes = 8 * sets * (ensemble.values_per_set() + ensemble.sets.columns.size());
   const double cpu = 0.25e-9 * per_set * std::max(1.0, sets / lanes / context.threads);
   const double cuda = per_set * std::max(3e-9, sets / 2e12) + bytes / 1e10 + 1e-3;
-  if (ensemble.compile) return {cpu, cuda};
+  if (ensemble.compile != jit::Compile::never) return {cpu, cuda};
   return {2e-9 * per_set * std::max(1.0, sets / context.threads), cuda + kCompileSeconds};
 }
 
+// A tangent vector has length 1, so this times rtol is its absolute tolerance.
+constexpr double kTangentTolerance = 0.1;
+
+// A probe's rate lies in [-1, 1]. Its tolerance is rtol, but at most this.
+constexpr double kLoosestProbeTolerance = 1e-6;
+
 }  // namespace
+
+System lower(Model model, const Settings& settings) {
+  return lower(std::move(model),
+               Lowering{settings.outputs, needs_jacobian(settings.method), settings.exponents, {}});
+}
+
+Ensemble::Ensemble(Model model, const Settings& settings, double span)
+    : system(lower(std::move(model), settings)),
+      method(settings.method),
+      single(settings.single),
+      atol(settings.atol) {
+  Control& control = job.control;
+  control.rtol = settings.rtol;
+  control.step = settings.step;
+  control.max_steps = settings.max_steps;
+  control.seed = settings.seed;
+  control.max_step = settings.max_step > 0 ? std::min(settings.max_step, control.max_step)
+                                           : default_max_step(system, span);
+  atol.resize(system.sizes.states - system.sizes.probes, kTangentTolerance * control.rtol);
+  atol.resize(system.sizes.states, std::min(control.rtol, kLoosestProbeTolerance));
+}
 
 std::size_t Ensemble::values_per_set() const {
   const Sizes& sizes = system.sizes;

@@ -9,11 +9,31 @@
 
 namespace warpbio::ode {
 
+// The solver's settings, as the user gave them.
+struct Settings {
+  Method method = Method::automatic;
+  std::vector<int> outputs;
+  int exponents = 0;
+  bool single = false;
+  double rtol = 0;
+  std::vector<double> atol;  // for each state of the model
+  double step = 0;           // 0 for error control
+  double max_step = 0;       // 0 for default_max_step()
+  int max_steps = 0;
+  u64 seed = 0;
+};
+
+// The system that those settings need.
+System lower(Model model, const Settings& settings);
+
 struct Ensemble {
+  // `span` is the time to be covered.
+  Ensemble(Model model, const Settings& settings, double span);
+
   System system;
   Method method = Method::automatic;
   bool single = false;
-  bool compile = true;  // on the CPU; otherwise the interpreter runs
+  jit::Compile compile = jit::Compile::never;  // on the CPU
   Sets sets;
   std::vector<double> times;
   std::vector<double> atol;                   // for each state of the system

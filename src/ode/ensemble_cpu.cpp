@@ -25,11 +25,12 @@ void run_cpu(const Context& context, const Ensemble& ensemble) {
   using Kernel = void (*)(Job);
   Kernel kernel = nullptr;
   std::size_t lanes = 1;
-  if (ensemble.compile) {
+  if (ensemble.compile != jit::Compile::never) {
     const std::string source =
         kernel_source(ensemble.system, ensemble.method, Target::cpu, ensemble.single);
-    kernel = reinterpret_cast<Kernel>(host_kernel(context, ensemble.toolchain(), source));
-    lanes = jit::vector_bytes(context.simd) / (ensemble.single ? 4 : 8);
+    kernel = reinterpret_cast<Kernel>(
+        host_kernel(context, ensemble.toolchain(), source, ensemble.compile));
+    if (kernel != nullptr) lanes = jit::vector_bytes(context.simd) / (ensemble.single ? 4 : 8);
   }
   const Sets& sets = ensemble.sets;
   std::vector<std::optional<InterpretedSystem>> interpreters(context.threads);

@@ -34,8 +34,8 @@ class InterpretedSystem : public Sizes {
   void factor(double shift, In jacobian, double* out) const {
     sparse_factor(lu_.table(), shift, jacobian, out, work_.data());
   }
-  void solve(In lu, In side, double* out) const {
-    sparse_solve(lu_.table(), lu, side, out, work_.data());
+  void solve(In lu, In right_side, double* out) const {
+    sparse_solve(lu_.table(), lu, right_side, out, work_.data());
   }
   void read_switches(double t, In y, In c, In touch, double* out) const {
     run(kReadSwitches, t, y, c, touch, out);

@@ -48,12 +48,13 @@ int ReferenceSolver::rates(double t, const double* y, double* out, void* self) {
   return all_finite(out, solver.y.size()) ? GSL_SUCCESS : GSL_FAILURE;
 }
 
-int ReferenceSolver::jacobian(double t, const double* y, double* dense, double* drift, void* self) {
+int ReferenceSolver::jacobian(double t, const double* y, double* dense, double* time_slope,
+                              void* self) {
   const auto& solver = *static_cast<ReferenceSolver*>(self);
   const std::size_t n = solver.y.size();
   std::vector<double> entries(solver.pattern_.size() + 1);
   solver.system_.jacobian(t, y, solver.c.data(), entries.data());
-  solver.system_.time_derivative(t, y, solver.c.data(), drift);
+  solver.system_.time_derivative(t, y, solver.c.data(), time_slope);
   std::fill_n(dense, n * n, 0.0);
   for (std::size_t k = 0; k < solver.pattern_.size(); ++k) {
     dense[solver.pattern_[k].row * n + solver.pattern_[k].column] = entries[k];
@@ -84,7 +85,7 @@ void ReferenceSolver::start(double time, const double* given, u64 item) {
 }
 
 void ReferenceSolver::restart() {
-  settle(system_, queues_, status == kOk, false, t, y.data(), c.data(), status);
+  resolve_discontinuities(system_, queues_, status == kOk, false, t, y.data(), c.data(), status);
 }
 
 void ReferenceSolver::advance(double stop) {
@@ -180,7 +181,7 @@ void ReferenceSolver::step(double stop) {
   chatter_ = t - from < kLeastProgress * (stop - from) ? chatter_ + crossed : 0;
   if (chatter_ >= kChatterLimit) status = kChattering;
   if (crossed || t >= queues_.next_due()) {
-    settle(system_, queues_, true, crossed, t, y.data(), c.data(), status);
+    resolve_discontinuities(system_, queues_, true, crossed, t, y.data(), c.data(), status);
   }
   if (status == kOk && t < stop && ++steps_ >= control_.max_steps) status = kStepLimit;
 }

@@ -1,98 +1,53 @@
 #include "ode/sets.h"
 
-#include <gsl/gsl_qrng.h>
-
 #include <algorithm>
 #include <cmath>
-#include <memory>
 
 #include "core/error.h"
 
 namespace warpbio::ode {
-namespace {
 
-constexpr double kSobolScale = 1.0 / (1 << kSobolBits);
-
-// The first directions, from which the recurrence of the rest can be told.
-constexpr int kKnownDirections = 13;
-constexpr int kHighestDegree = 8;
-
-// Sobol's recurrence for the primitive polynomial of `degree` with inner coefficients `taps`.
-std::uint32_t next_direction(const SobolDirections& v, int bit, int degree, unsigned taps) {
-  std::uint32_t direction = v[bit - degree] ^ v[bit - degree] >> degree;
-  for (int k = 1; k < degree; ++k) direction ^= (taps >> (k - 1) & 1) * v[bit - k];
-  return direction;
-}
-
-// Continues the directions by the lowest recurrence that explains the known ones. The first
-// dimension has none: it is van der Corput's sequence.
-void extend(SobolDirections& v, bool is_first) {
-  for (int bit = kKnownDirections; is_first && bit < kSobolBits; ++bit) v[bit] = v[bit - 1] >> 1;
-  for (int degree = 1; !is_first && degree <= kHighestDegree; ++degree) {
-    for (unsigned taps = 0; taps < 1u << (degree - 1); ++taps) {
-      int bit = degree;
-      while (bit < kKnownDirections && v[bit] == next_direction(v, bit, degree, taps)) ++bit;
-      if (bit < kKnownDirections) continue;
-      for (; bit < kSobolBits; ++bit) v[bit] = next_direction(v, bit, degree, taps);
-      return;
-    }
-  }
-  if (!is_first) fail("internal", "GSL's Sobol sequence follows no known recurrence.");
-}
-
-}  // namespace
-
-// GSL gives points only in order. Point 2^b differs from the one before it by direction b.
-std::vector<SobolDirections> sobol_directions(int dimensions) {
-  if (dimensions > static_cast<int>(gsl_qrng_sobol->max_dimension)) {
-    fail("input", "Sobol points have at most ", gsl_qrng_sobol->max_dimension, " dimensions, not ",
+std::vector<sobol::Directions> sobol_directions(int dimensions) {
+  if (dimensions > sobol::kMostDimensions) {
+    fail("input", "Sobol points have at most ", sobol::kMostDimensions, " dimensions, not ",
          dimensions, ".");
   }
-  const std::unique_ptr<gsl_qrng, void (*)(gsl_qrng*)> generator(
-      gsl_qrng_alloc(gsl_qrng_sobol, dimensions), gsl_qrng_free);
-  if (!generator) throw std::bad_alloc();
-  std::vector<SobolDirections> directions(dimensions);
-  std::vector<double> before(dimensions), point(dimensions);
-  for (int index = 1, bit = 0; bit < kKnownDirections; ++index) {
-    before.swap(point);
-    gsl_qrng_get(generator.get(), point.data());
-    if (index != 1 << bit) continue;
-    for (int d = 0; d < dimensions; ++d) {
-      directions[d][bit] = static_cast<std::uint32_t>(point[d] / kSobolScale) ^
-                           static_cast<std::uint32_t>(before[d] / kSobolScale);
-    }
-    ++bit;
-  }
-  for (int d = 0; d < dimensions; ++d) extend(directions[d], d == 0);
+  std::vector<sobol::Directions> directions(dimensions);
+  sobol::write_directions(dimensions, directions.data());
   return directions;
 }
 
 void Column::fill(std::size_t first, std::size_t count, double* out) const {
-  first += skipped;
   if (values != nullptr) {
-    std::size_t index = first / repeats % length, used = first % repeats;
-    for (std::size_t done = 0; done < count; used = 0) {
-      const std::size_t run =
-          std::min(count - done, repeats == 1 ? length - index : repeats - used);
-      if (repeats == 1) {
-        std::copy_n(values + index, run, out + done);
-      } else {
-        std::fill_n(out + done, run, values[index]);
-      }
-      index = (index + (repeats == 1 ? run : 1)) % length;
-      done += run;
-    }
-    return;
+    fill_from_values(first + skipped, count, out);
+  } else {
+    fill_from_sobol(first + skipped, count, out);
   }
-  // In Gray-code order, starting after the corner at the origin, as GSL does.
-  std::uint32_t point = 0;
-  for (int bit = 0; bit < kSobolBits; ++bit)
-    point ^= ((first ^ first >> 1) >> bit & 1) * directions[bit];
+}
+
+void Column::fill_from_values(std::size_t first, std::size_t count, double* out) const {
+  std::size_t index = first / repeats % length, used = first % repeats;
+  for (std::size_t done = 0; done < count; used = 0) {
+    const std::size_t run = std::min(count - done, repeats == 1 ? length - index : repeats - used);
+    if (repeats == 1) {
+      std::copy_n(values + index, run, out + done);
+    } else {
+      std::fill_n(out + done, run, values[index]);
+    }
+    index = (index + (repeats == 1 ? run : 1)) % length;
+    done += run;
+  }
+}
+
+// Set s is point s + 1: the corner at the origin is left out.
+void Column::fill_from_sobol(std::size_t first, std::size_t count, double* out) const {
+  constexpr double kScale = 1.0 / (1 << sobol::kBits);
   const double low = logarithmic ? std::log(from) : from;
   const double width = (logarithmic ? std::log(to) : to) - low;
+  u32 coordinate = directions.at(first);
   for (std::size_t i = 0; i < count; ++i) {
-    point ^= directions[__builtin_ctzll(first + i + 1)];
-    const double value = low + width * (point * kSobolScale);
+    coordinate = directions.at(first + i + 1, coordinate);
+    const double value = low + width * (coordinate * kScale);
     out[i] = logarithmic ? std::exp(value) : value;
   }
 }

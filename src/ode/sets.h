@@ -1,18 +1,15 @@
 // The parameter sets of a call. A grid is expanded a batch at a time, never as a whole.
 #pragma once
 
-#include <array>
+#include <warpbio/sobol.h>
+
 #include <cstddef>
-#include <cstdint>
 #include <vector>
 
 namespace warpbio::ode {
 
-inline constexpr int kSobolBits = 30;
-using SobolDirections = std::array<std::uint32_t, kSobolBits>;
-
-// GSL's direction numbers, for up to 40 dimensions.
-std::vector<SobolDirections> sobol_directions(int dimensions);
+// More than sobol::kMostDimensions are an "input" error.
+std::vector<sobol::Directions> sobol_directions(int dimensions);
 
 // One input's value in every set.
 struct Column {
@@ -23,11 +20,15 @@ struct Column {
   std::size_t skipped = 0;  // the sets of a grid that belong to earlier shards
 
   // Without `values`, one coordinate of Sobol's points, scaled to a range.
-  SobolDirections directions{};
+  sobol::Directions directions{};
   double from = 0, to = 1;
   bool logarithmic = false;
 
   void fill(std::size_t first, std::size_t count, double* out) const;
+
+ private:
+  void fill_from_values(std::size_t first, std::size_t count, double* out) const;
+  void fill_from_sobol(std::size_t first, std::size_t count, double* out) const;
 };
 
 struct Sets {

@@ -29,11 +29,14 @@ int loads_together(Target target) { return target == Target::cuda ? 64 : 1; }
 
 std::string size_members(const Sizes& s) {
   const std::pair<const char*, int> members[] = {
-      {"inputs", s.inputs},         {"states", s.states},       {"probes", s.probes},
-      {"parameters", s.parameters}, {"switches", s.switches},   {"constants", s.constants},
-      {"outputs", s.outputs},       {"nonzeros", s.nonzeros},   {"factors", s.factors},
-      {"timed", s.timed},           {"events", s.events},       {"held", s.held},
-      {"queue", s.queue},           {"exponents", s.exponents}, {"dimension", s.dimension}};
+      {"inputs", s.inputs},      {"states", s.states},
+      {"probes", s.probes},      {"parameters", s.parameters},
+      {"switches", s.switches},  {"constants", s.constants},
+      {"outputs", s.outputs},    {"nonzeros", s.nonzeros},
+      {"factors", s.factors},    {"timed", s.timed},
+      {"events", s.events},      {"trigger_values", s.trigger_values},
+      {"queue", s.queue},        {"exponents", s.exponents},
+      {"dimension", s.dimension}};
   std::string text;
   for (const auto& [name, size] : members) text += concat("  Fixed<", size, "> ", name, ";\n");
   return text;
@@ -117,8 +120,8 @@ int threads_per_block(const Sizes& sizes, Method method) {
 std::string kernel_source(const System& system, Method method, Target target, bool single) {
   const bool streams = refills_lanes(system.sizes, method, target);
   const char* kernel = system.sizes.exponents > 0 ? "lyapunov" : streams ? "stream" : "sweep";
-  const std::string call = concat(kernel, "<", method_template(method), ">(Generated{}, job",
-                                  streams ? "" : ", set", ");\n");
+  const std::string call = concat(kernel, "<", kMethodTerms[static_cast<int>(method)].stepper,
+                                  ">(Generated{}, job", streams ? "" : ", set", ");\n");
   const std::string text = concat(system_source(system, target, single), "\n#include <warpbio/ode/",
                                   kernel, ".h>\n\nusing namespace warpbio::ode;\n\n");
   if (target == Target::cuda) {

@@ -117,9 +117,9 @@ Ids write_out_factor(Graph& graph, const SparseLu& lu) {
 
 Ids write_out_solve(Graph& graph, const SparseLu& lu) {
   const std::vector<Symbol> factors = inputs(graph, Source::factor, lu.column.size());
-  const std::vector<Symbol> side = inputs(graph, Source::argument, lu.pivot.size());
-  std::vector<Symbol> solution(side.size()), work(side.size());
-  sparse_solve(lu.table(), factors.data(), side.data(), solution.data(), work.data());
+  const std::vector<Symbol> right_side = inputs(graph, Source::argument, lu.pivot.size());
+  std::vector<Symbol> solution(right_side.size()), work(right_side.size());
+  sparse_solve(lu.table(), factors.data(), right_side.data(), solution.data(), work.data());
   return ids_of(solution);
 }
 

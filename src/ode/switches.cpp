@@ -31,35 +31,35 @@ bool is_linear(const Graph& graph, Id root) {
 
 }  // namespace
 
-// Returns the parameter that holds op(a, b). An equality is held as the sign of a - b.
-Id SwitchFinder::hold(Op op, Id a, Id b) {
+// Returns the parameter that stands for op(a, b). An equality is frozen as the sign of a - b.
+Id SwitchFinder::add_switch(Op op, Id a, Id b) {
   Graph& g = graph_;
-  const Id live = g.make(op, a, b);
-  const auto [entry, is_new] = held_.try_emplace(live, kNone);
+  const Id current = g.make(op, a, b);
+  const auto [entry, is_new] = frozen_.try_emplace(current, kNone);
   if (!is_new) return entry->second;
-  const Id held = entry->second = g.parameter(first_ + static_cast<int>(switches_.size()));
+  const Id frozen = entry->second = g.parameter(first_ + static_cast<int>(switches_.size()));
   const Id zero = g.constant(0);
-  Switch found{live, kNone, a};
+  Switch found{current, kNone, a};
   if (op == Op::less || op == Op::less_equal) {
     found.surface = g.subtract(b, a);
-    found.margin = g.select(held, found.surface, g.negate(found.surface));
+    found.margin = g.select(frozen, found.surface, g.negate(found.surface));
   } else if (op == Op::floor || op == Op::rint) {
-    const Id above = g.add(g.subtract(a, held), g.constant(op == Op::floor ? 0 : 0.5));
+    const Id above = g.add(g.subtract(a, frozen), g.constant(op == Op::floor ? 0 : 0.5));
     found.margin = g.multiply(above, g.subtract(g.constant(1), above));
   } else {
     if (op == Op::equal) {
       found.surface = g.subtract(a, b);
-      found.value = g.select(live, zero, g.make(Op::sign, found.surface));  // Inf equals Inf
+      found.value = g.select(current, zero, g.make(Op::sign, found.surface));  // Inf equals Inf
     }
-    const Id touch = g.input(Source::argument);
-    const Id passed = g.make(Op::less, g.multiply(held, found.value), zero);
+    const Id rule = g.input(Source::argument);
+    const Id passed = g.make(Op::less, g.multiply(frozen, found.value), zero);
     const Id passing =
-        g.logical_and(g.make(Op::equal, touch, g.constant(kPassThroughEqual)), passed);
-    found.value = g.select(g.select(held, passing, touch), zero, found.value);
-    found.margin = g.multiply(held, found.surface);
+        g.logical_and(g.make(Op::equal, rule, g.constant(kPassThroughEqual)), passed);
+    found.value = g.select(g.select(frozen, passing, rule), zero, found.value);
+    found.margin = g.multiply(frozen, found.surface);
   }
   switches_.push_back(found);
-  return held;
+  return frozen;
 }
 
 Ids SwitchFinder::freeze(const Ids& roots) {
@@ -72,10 +72,10 @@ Ids SwitchFinder::freeze(const Ids& roots) {
     for (int i = 0; i < arity(node.op); ++i) partial[id] = partial[id] || partial[old.operands[i]];
     const auto [a, b, c] = node.operands;
     if (is_discontinuous(node.op) && (g.varies(a) || (b != kNone && g.varies(b)))) {
-      const Id held = hold(node.op, a, b);
-      return node.op == Op::equal ? g.make(Op::equal, held, g.constant(0)) : held;
+      const Id frozen = add_switch(node.op, a, b);
+      return node.op == Op::equal ? g.make(Op::equal, frozen, g.constant(0)) : frozen;
     }
-    // A held branch is evaluated a little beyond its condition, which may be there to keep it
+    // A frozen branch is evaluated a little beyond its condition, which may be there to keep it
     // defined, as in if (x > 0) sqrt(x) else 0. Then the condition itself decides.
     if (node.op == Op::select && a != old.operands[0] &&
         (partial[old.operands[1]] || partial[old.operands[2]])) {

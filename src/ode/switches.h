@@ -6,12 +6,12 @@
 namespace warpbio::ode {
 
 struct Switch {
-  Id value;    // what it should hold now, in terms of the held values of earlier switches
-  Id margin;   // positive while the held value is right
+  Id value;    // its true value now, in terms of the frozen values of earlier switches
+  Id margin;   // positive while the frozen value is right
   Id surface;  // the smooth quantity that decides it
 };
 
-// Switch k is held in parameter `first + k`.
+// The frozen value of switch k is parameter `first + k`.
 class SwitchFinder {
  public:
   SwitchFinder(Graph& graph, int first) : graph_(graph), first_(first) {}
@@ -20,17 +20,17 @@ class SwitchFinder {
   Ids freeze(const Ids& roots);
   const std::vector<Switch>& switches() const { return switches_; }
 
-  // Rates for extra states. A step can hide a whole oscillation of sin(t) > 0.9 unless the error
-  // control sees it, so each surface that is not linear gets one.
+  // Rates for extra states, the probes. A step can hide a whole oscillation of sin(t) > 0.9 unless
+  // the error control sees it, so each surface that is not linear gets one.
   Ids probe_rates();
 
  private:
-  Id hold(Op op, Id a, Id b);
+  Id add_switch(Op op, Id a, Id b);
 
   Graph& graph_;
   int first_;
   std::vector<Switch> switches_;
-  std::unordered_map<Id, Id> held_;
+  std::unordered_map<Id, Id> frozen_;
 };
 
 }  // namespace warpbio::ode

@@ -13,17 +13,6 @@
 namespace warpbio::ode {
 namespace {
 
-struct MethodNames {
-  const char* in_r;
-  const char* in_code;
-};
-constexpr MethodNames kMethods[] = {{"auto", "Automatic"},
-                                    {"tsit5", "Tsit5"},
-                                    {"rosenbrock", "Rosenbrock"},
-                                    {"bulirsch_stoer", "BulirschStoer"},
-                                    {"rk4", "Rk4"},
-                                    {"euler", "Euler"}};
-
 // Places in the event queue, beyond two for each event, if any event has a delay.
 constexpr int kDelayedFirings = 128;
 
@@ -133,7 +122,7 @@ class Lowerer {
     Ids entries;
     for (const model::Entry& entry : system_.jacobian) entries.push_back(entry.value);
     entries = gather_coefficients(g_, entries);
-    entries.push_back(spectral_size(entries));
+    entries.push_back(spectral_radius_squared(entries));
     results(kJacobian) = entries;
     for (const Id slope : partial_derivative(g_, results(kRates), g_.time())) {
       results(kTimeDerivative).push_back(or_else(slope, 0));
@@ -143,9 +132,9 @@ class Lowerer {
     sizes_.factors = count(system_.lu.column);
   }
 
-  // The trace of J^2 is the sum of the squared eigenvalues, whatever the states' units. Its terms
-  // are taken without their signs, so that they cannot cancel.
-  Id spectral_size(const Ids& values) {
+  // An estimate. The trace of J^2 is the sum of the squared eigenvalues, whatever the states'
+  // units. Its terms are taken without their signs, so that they cannot cancel.
+  Id spectral_radius_squared(const Ids& values) {
     std::map<std::pair<int, int>, Id> seen;
     Id sum = g_.constant(0);
     for (int k = 0; k < count(values); ++k) {
@@ -170,7 +159,7 @@ class Lowerer {
     sizes_.events = count(model_.events);
     bool delayed = false;
     for (const model::Event& event : model_.events) {
-      sizes_.held = std::max(sizes_.held, count(event.held));
+      sizes_.trigger_values = std::max(sizes_.trigger_values, count(event.trigger_values));
       delayed = delayed || event.delay != kNone;
     }
     sizes_.queue = 2 * sizes_.events + (delayed ? kDelayedFirings : 0);
@@ -179,12 +168,12 @@ class Lowerer {
       const model::Event& event = model_.events[e];
       append(records, {triggers_[e], or_else(event.delay, 0), or_else(event.priority, NAN),
                        g_.constant(event.persistent), g_.constant(event.true_before_start)});
-      append(records, event.held);
-      records.resize((e + 1) * (kEventFields + sizes_.held), g_.constant(0));
+      append(records, event.trigger_values);
+      records.resize((e + 1) * (kEventFields + sizes_.trigger_values), g_.constant(0));
     }
   }
 
-  // Argument 0 says which event each lane executes, and the held values follow it.
+  // Argument 0 says which event each lane executes, and the trigger values follow it.
   void add_event_actions() {
     if (sizes_.events == 0 && (sizes_.exponents == 0 || sizes_.switches == 0)) return;
     Ids& after = results(kApplyEvent);
@@ -243,16 +232,12 @@ class Lowerer {
 
 }  // namespace
 
-Method parse_method(const std::string& name) {
-  for (std::size_t i = 0; i < std::size(kMethods); ++i) {
-    if (name == kMethods[i].in_r) return static_cast<Method>(i);
-  }
-  fail("input", "There is no method \"", name, "\".");
-}
-
-const char* method_template(Method method) { return kMethods[static_cast<int>(method)].in_code; }
-
 System lower(Model model, const Lowering& lowering) { return Lowerer(model, lowering).run(); }
+
+double default_max_step(const System& system, double span) {
+  constexpr double kLeastTimedSteps = 100;
+  return system.sizes.timed && span > 0 ? span / kLeastTimedSteps : Control{}.max_step;
+}
 
 double operations_per_step(const System& system, Method method) {
   const auto size = [&](int routine) {

@@ -8,6 +8,7 @@
 #include "model/model.h"
 #include "model/routine.h"
 #include "ode/sparse_lu.h"
+#include "ode/terms.h"
 
 namespace warpbio::ode {
 
@@ -19,19 +20,10 @@ using model::Model;
 using model::Op;
 using model::Source;
 
-enum class Method { automatic, tsit5, rosenbrock, bulirsch_stoer, rk4, euler };
-
-Method parse_method(const std::string& name);
-const char* method_template(Method method);  // its name in warpbio/ode/integrator.h
-constexpr bool is_fixed_step(Method method) { return method >= Method::rk4; }
-constexpr bool needs_jacobian(Method method) {
-  return method != Method::tsit5 && !is_fixed_step(method);
-}
-
 struct Sizes {
   int inputs = 0;      // the model's parameters and then its states
   int states = 0;      // the model's, then the tangent vectors, then the probes
-  int probes = 0;      // states that make the steps resolve the switches' own variation
+  int probes = 0;      // extra states, through which the error control sees a switch's condition
   int parameters = 0;  // the first constants: the model's, then any for the tangent vectors
   int switches = 0;    // the next constants
   int constants = 0;   // those, and then the hoisted terms
@@ -40,10 +32,10 @@ struct Sizes {
   int factors = 0;   // of its LU factorisation
   int timed = 0;     // whether the rates read the time other than through switches
   int events = 0;
-  int held = 0;       // the most values that one event holds
-  int queue = 0;      // firings that may wait
-  int exponents = 0;  // tangent vectors
-  int dimension = 0;  // the length of each
+  int trigger_values = 0;  // the most that one event has
+  int queue = 0;           // firings that may wait
+  int exponents = 0;       // tangent vectors
+  int dimension = 0;       // the length of each
 };
 
 enum RoutineIndex {
@@ -83,6 +75,10 @@ struct Lowering {
 };
 
 System lower(Model model, const Lowering& lowering);
+
+// The longest step over a time of `span`, unless the user gives one. It is limited only if the
+// rates read the time: a step could then pass over a smooth pulse, such as exp(-(t - 50)^2).
+double default_max_step(const System& system, double span);
 
 // The arithmetic operations in one attempted step, roughly.
 double operations_per_step(const System& system, Method method);

@@ -59,9 +59,10 @@ Tangents::Tangents(Model& model, int count) : model_(model), graph_(model.graph)
 void Tangents::check_events() const {
   const auto reads_states = [&](Id id) { return id != kNone && graph_.reads(id, Source::state); };
   for (const model::Event& event : model_.events) {
-    const bool holds_states = std::any_of(event.held.begin(), event.held.end(), reads_states);
+    const bool saves_states =
+        std::any_of(event.trigger_values.begin(), event.trigger_values.end(), reads_states);
     if (event.delay != kNone && !graph_.is_constant(event.delay, 0) &&
-        (reads_states(event.trigger) || reads_states(event.delay) || holds_states)) {
+        (reads_states(event.trigger) || reads_states(event.delay) || saves_states)) {
       fail("model", "Lyapunov exponents are not available for a model with a delayed event that ",
            "depends on the states, as `", event.name, "` does.");
     }
@@ -69,7 +70,7 @@ void Tangents::check_events() const {
       if (!graph_[target].is_input(Source::parameter)) continue;
       for (const Id id : graph_.schedule({value})) {
         const model::Node node = graph_[id];
-        if (reads_states(node.is_input(Source::argument) ? event.held[node.index] : id)) {
+        if (reads_states(node.is_input(Source::argument) ? event.trigger_values[node.index] : id)) {
           fail("model", "Lyapunov exponents are not available for a model with an event that ",
                "computes a parameter from the states, as `", event.name, "` does.");
         }
@@ -151,7 +152,7 @@ std::vector<Assignment> Tangents::through(const model::Event& event) const {
     const auto place = std::find(free_.begin(), free_.end(), graph_[target].index);
     if (place == free_.end()) continue;
     const Ids direct = graph_.rewrite({value}, [&](Id, const model::Node& node) {
-      return node.is_input(Source::argument) ? event.held[node.index] : kNone;
+      return node.is_input(Source::argument) ? event.trigger_values[node.index] : kNone;
     });
     for (int vector = 0; vector < count_; ++vector) {
       const Id slope = differentiate(direct, vector, delay(vector))[0];

@@ -15,8 +15,13 @@ struct Study {
   Program program;
   ode::Control control;
   std::vector<Record> records;
-  std::vector<int> first_record, first_slot;  // for each subject, and one past the last
+  std::vector<int> first_record{0}, first_slot{0};  // for each subject, and one past the last
   std::vector<double> covariates;
+
+  // Appends a record of a new subject or of the last one, and gives it its slot.
+  void add_record(Record record, bool new_subject);
+  // Call this once the records are there.
+  void set_tolerances(double rtol, double atol);
 
   int subjects() const { return static_cast<int>(first_record.size()) - 1; }
 };
@@ -34,15 +39,29 @@ struct Solves {
   Job job(const Study& study) const;  // for all subjects, in host memory
 };
 
+// What an E step is asked for. The matrices have a column for each subject.
+struct SamplingRequest {
+  int etas, samples;
+  u64 seed;
+  std::vector<double> effects;  // the thetas and then the etas, for each variant
+  const double* omega;
+  const double *means, *covariances;  // of the posteriors
+  double inflation;                   // of those covariances, in the proposals
+  std::vector<Feature> features;
+  int covaried;
+};
+
 // An E step. The etas are the last of the effects.
 struct Expectation {
+  Expectation(const Study& study, const SamplingRequest& request);
+
   std::vector<double> fixed;  // for each variant
   std::vector<int> source;
   std::vector<u32> points;
   std::vector<double> normals;
   std::vector<Feature> features;
-  Importance sizes;   // but for its pointers
-  double* summaries;  // for each subject
+  Importance sizes;             // but for its pointers
+  double* summaries = nullptr;  // for each subject
 
   Importance plan() const;            // in host memory
   Job job(const Study& study) const;  // likewise, but for its blocks
@@ -50,23 +69,33 @@ struct Expectation {
 
 class Engine {
  public:
-  explicit Engine(Study study) : study_(std::move(study)) {}
+  Engine(Study study, Backend backend) : study_(std::move(study)), backend_(backend) {}
   virtual ~Engine() = default;
   const Study& study() const { return study_; }
+  Backend backend() const { return backend_; }
 
   virtual void solve(const Context& context, const Solves& solves) = 0;
   virtual void expect(const Context& context, const Expectation& expectation) = 0;
 
  protected:
   Study study_;
+  Backend backend_;
 };
 
-// The back end for about `samples` solves of each subject.
-Backend choose_backend(const Context& context, const Study& study, double samples);
+// What an engine is opened for.
+struct Workload {
+  double samples;        // about how often each subject will be solved
+  jit::Compile compile;  // on the CPU
+  jit::Toolchain toolchain;
+};
 
-// Without a toolchain, the CPU interprets the model.
+Backend choose_backend(const Context& context, const Study& study, const Workload& workload);
+
+// On the back end that choose_backend() gives.
+std::unique_ptr<Engine> open_engine(const Context& context, Study study, const Workload& workload);
+
 std::unique_ptr<Engine> host_engine(const Context& context, Study study, Backend backend,
-                                    const jit::Toolchain* toolchain);
+                                    const Workload& workload);
 std::unique_ptr<Engine> cuda_engine(const Context& context, Study study,
                                     const jit::Toolchain& toolchain);
 

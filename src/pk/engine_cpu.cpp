@@ -20,11 +20,12 @@ constexpr std::size_t kWorkingBytes = std::size_t{16} << 20;
 
 class HostEngine : public Engine {
  public:
-  HostEngine(const Context& context, Study study, Backend backend, const jit::Toolchain* toolchain)
-      : Engine(std::move(study)), reference_(backend == Backend::reference) {
-    if (reference_ || toolchain == nullptr) return;
-    kernel_ = reinterpret_cast<Kernel>(
-        host_kernel(context, *toolchain, kernel_source(study_.program, ode::Target::cpu)));
+  HostEngine(const Context& context, Study study, Backend backend, const Workload& workload)
+      : Engine(std::move(study), backend), reference_(backend == Backend::reference) {
+    if (reference_ || workload.compile == jit::Compile::never) return;
+    kernel_ = reinterpret_cast<Kernel>(host_kernel(context, workload.toolchain,
+                                                   kernel_source(study_.program, ode::Target::cpu),
+                                                   workload.compile));
   }
 
   void solve(const Context& context, const Solves& solves) override {
@@ -54,7 +55,7 @@ class HostEngine : public Engine {
         for (int k = begin; k < end; ++k) draw(plan, first + subject, k, &blocks_[subject * size]);
       });
       parallel_for(context, job.subjects, [&](std::size_t subject, int) {
-        summarise(plan, Alone{}, &blocks_[subject * size],
+        summarise(plan, SingleThread{}, &blocks_[subject * size],
                   expectation.summaries + (first + subject) * plan.summary_size());
       });
     }
@@ -109,8 +110,8 @@ class HostEngine : public Engine {
 }  // namespace
 
 std::unique_ptr<Engine> host_engine(const Context& context, Study study, Backend backend,
-                                    const jit::Toolchain* toolchain) {
-  return std::make_unique<HostEngine>(context, std::move(study), backend, toolchain);
+                                    const Workload& workload) {
+  return std::make_unique<HostEngine>(context, std::move(study), backend, workload);
 }
 
 }  // namespace warpbio::pk

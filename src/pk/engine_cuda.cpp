@@ -27,7 +27,7 @@ std::size_t bytes_of(const std::vector<T>& values) {
 class CudaEngine : public Engine {
  public:
   CudaEngine(const Context& context, Study study, const jit::Toolchain& toolchain)
-      : Engine(std::move(study)),
+      : Engine(std::move(study), Backend::cuda),
         kernel_(context, toolchain, kernel_source(study_.program, ode::Target::cuda)) {
     data_.reset(context, bytes_of(study_.records) + bytes_of(study_.first_record) +
                              bytes_of(study_.covariates));

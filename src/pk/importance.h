@@ -1,6 +1,6 @@
-// The two ends of an E step, for the host and the device: drawing a subject's samples, and their
-// weighted sums. Both work on the subject's block (see Job), whose rows are the etas, the log
-// weight, the terms that the model's kernel writes, and room for the features.
+// The first and last parts of an E step, for the host and the device: drawing a subject's samples,
+// and their weighted sums. Both work on the subject's block (see Job), whose rows are the etas, the
+// log weight, the terms that the model's kernel writes, and room for the features.
 #pragma once
 
 #include <gsl/gsl_cdf.h>
@@ -89,7 +89,9 @@ WARPBIO_INLINE double normal_quantile(double p) {
 #endif
 }
 
-// Writes a sample's etas, and the log of the prior's density over the whole mixture's.
+// Writes a sample's etas, and its log weight before the data: log(p / (s p + (1 - s) q)), for the
+// prior's density p, the proposal's q, and the prior's share s of the samples (a defensive
+// mixture).
 WARPBIO_INLINE void draw(const Importance& plan, int subject, int sample, double* block) {
   const int n = plan.etas, length = plan.samples / kScrambles, index = sample % length;
   const std::size_t stride = plan.samples;
@@ -114,73 +116,111 @@ WARPBIO_INLINE void draw(const Importance& plan, int subject, int sample, double
 }
 
 // The threads that sum one subject, when there is only one.
-struct Alone {
+struct SingleThread {
   static constexpr int size = 1;
   int rank() const { return 0; }
   double sum(double x) const { return x; }
   double max(double x) const { return x; }
 };
 
-// Each member of the team takes the same samples in every pass, so they meet only in the sums, and
-// those have a fixed order.
+// The weighted sums over one subject's block. Each member of the team takes the same samples in
+// every pass, so they meet only in the sums, and those have a fixed order.
 template <class Team>
-WARPBIO_INLINE void summarise(const Importance& plan, const Team& team, double* block,
-                              double* summary) {
-  const int samples = plan.samples;
-  const auto row = [&](int index) { return block + std::size_t{1} * index * samples; };
-  const auto total = [&](auto term) {
-    double sum = 0;
-    for (int k = team.rank(); k < samples; k += Team::size) sum += term(k);
-    return team.sum(sum);
-  };
-  const auto put = [&](int index, double value) {
-    if (team.rank() == 0) summary[index] = value;
-  };
+class WeightedSums {
+ public:
+  WARPBIO_INLINE WeightedSums(const Importance& plan, const Team& team, double* block,
+                              double* summary)
+      : plan_(plan), team_(team), block_(block), summary_(summary), weight_(row(plan.etas)) {}
 
-  // A sample counts only if every variant gave it a likelihood.
-  double* weight = row(plan.etas);
-  double top = -HUGE_VAL;
-  put(kFailed, total([&](int k) {
-        double all = 0;
-        for (int v = 0; v < plan.variants; ++v) all += row(plan.first_term() + v * plan.terms)[k];
-        weight[k] = all > -HUGE_VAL ? weight[k] + row(plan.first_term())[k] : -HUGE_VAL;
-        top = fmax(top, weight[k]);
-        return all != all;
-      }));
-  top = team.max(top);
-  const double sum =
-      total([&](int k) { return weight[k] = top > -HUGE_VAL ? exp(weight[k] - top) : 0; });
-  const double scale = 1 / sum;
-  put(kLogLikelihood, top + log(sum / samples));
-  put(kEffectiveSize, sum * sum / total([&](int k) { return weight[k] * weight[k]; }));
-  double spread = 0;
-  for (int s = 0, length = samples / kScrambles; s < kScrambles; ++s) {
-    const auto inside = [&](int k) { return k >= s * length && k < (s + 1) * length; };
-    const double part = total([&](int k) { return inside(k) ? weight[k] : 0; });
-    spread += (kScrambles * part * scale - 1) * (kScrambles * part * scale - 1);
+  WARPBIO_INLINE void write() {
+    find_weights();
+    write_sampling_error();
+    for (int f = 0; f < plan_.feature_count; ++f) write_moments(f);
   }
-  put(kLogLikelihoodVariance, spread / (kScrambles * (kScrambles - 1)));
 
-  for (int f = 0; f < plan.feature_count; ++f) {
-    const Feature feature = plan.features[f];
-    const double *a = row(feature.a), *b = row(feature.b);
+ private:
+  WARPBIO_INLINE double* row(int index) const {
+    return block_ + std::size_t{1} * index * plan_.samples;
+  }
+
+  template <class Term>
+  WARPBIO_INLINE double total(Term term) const {
+    double sum = 0;
+    for (int k = team_.rank(); k < plan_.samples; k += Team::size) sum += term(k);
+    return team_.sum(sum);
+  }
+
+  WARPBIO_INLINE void put(int index, double value) const {
+    if (team_.rank() == 0) summary_[index] = value;
+  }
+
+  // Turns the log weights into weights w, the largest being 1. The likelihood is their mean, and
+  // the effective size (sum w)^2 / sum w^2. A sample counts only if every variant gave it a
+  // likelihood.
+  WARPBIO_INLINE void find_weights() {
+    double* w = weight_;
+    double largest = -HUGE_VAL;
+    put(kFailed, total([&](int k) {
+          double all = 0;
+          for (int v = 0; v < plan_.variants; ++v)
+            all += row(plan_.first_term() + v * plan_.terms)[k];
+          w[k] = all > -HUGE_VAL ? w[k] + row(plan_.first_term())[k] : -HUGE_VAL;
+          largest = fmax(largest, w[k]);
+          return all != all;
+        }));
+    largest = team_.max(largest);
+    const double sum =
+        total([&](int k) { return w[k] = largest > -HUGE_VAL ? exp(w[k] - largest) : 0; });
+    scale_ = 1 / sum;
+    put(kLogLikelihood, largest + log(sum / plan_.samples));
+    put(kEffectiveSize, sum * sum / total([&](int k) { return w[k] * w[k]; }));
+  }
+
+  // Each scramble estimates the likelihood. The variance of their mean, relative to that mean
+  // squared, is to first order the variance of its logarithm.
+  WARPBIO_INLINE void write_sampling_error() const {
+    double squares = 0;
+    for (int s = 0, length = plan_.samples / kScrambles; s < kScrambles; ++s) {
+      const double part =
+          total([&](int k) { return k >= s * length && k < (s + 1) * length ? weight_[k] : 0; });
+      const double deviation = kScrambles * part * scale_ - 1;
+      squares += deviation * deviation;
+    }
+    put(kLogLikelihoodVariance, squares / (kScrambles * (kScrambles - 1)));
+  }
+
+  // The mean of feature f and, if it is among the covaried, its covariances with those before it.
+  WARPBIO_INLINE void write_moments(int f) const {
+    const Feature feature = plan_.features[f];
+    const double *a = row(feature.a), *b = row(feature.b), *w = weight_;
     const auto value = [&](int k) {
-      if (weight[k] == 0) return 0.0;
+      if (w[k] == 0) return 0.0;
       if (feature.kind == Feature::kValue) return a[k];
       return feature.kind == Feature::kProduct ? a[k] * b[k] : a[k] - b[k];
     };
-    const double mean = scale * total([&](int k) { return weight[k] * value(k); });
+    const double mean = scale_ * total([&](int k) { return w[k] * value(k); });
     put(kMeans + f, mean);
-    if (f >= plan.covaried) continue;
-    double* centred = row(plan.first_feature() + f);
-    for (int k = team.rank(); k < samples; k += Team::size) centred[k] = value(k) - mean;
+    if (f >= plan_.covaried) return;
+    double* centred = row(plan_.first_feature() + f);
+    for (int k = team_.rank(); k < plan_.samples; k += Team::size) centred[k] = value(k) - mean;
     for (int g = 0; g <= f; ++g) {
-      const double* other = row(plan.first_feature() + g);
-      const double moment = scale * total([&](int k) { return weight[k] * centred[k] * other[k]; });
-      put(kMeans + plan.feature_count + f * plan.covaried + g, moment);
-      put(kMeans + plan.feature_count + g * plan.covaried + f, moment);
+      const double* other = row(plan_.first_feature() + g);
+      const double moment = scale_ * total([&](int k) { return w[k] * centred[k] * other[k]; });
+      put(kMeans + plan_.feature_count + f * plan_.covaried + g, moment);
+      put(kMeans + plan_.feature_count + g * plan_.covaried + f, moment);
     }
   }
+
+  const Importance& plan_;
+  const Team& team_;
+  double *block_, *summary_, *weight_;
+  double scale_ = 0;  // 1 / sum w
+};
+
+template <class Team>
+WARPBIO_INLINE void summarise(const Importance& plan, const Team& team, double* block,
+                              double* summary) {
+  WeightedSums<Team>(plan, team, block, summary).write();
 }
 
 }  // namespace warpbio::pk

@@ -14,12 +14,15 @@ Id derivative(model::Graph& graph, Id root, int parameter) {
   return or_zero(graph, partial_derivative(graph, {root}, graph.parameter(parameter))[0]);
 }
 
+// For each endpoint: its Measures, then the first and second derivatives of the log SD.
 Ids measure_routine(model::Graph& graph, const Parts& parts) {
   Ids results;
-  for (auto first = parts.measures.begin(); first != parts.measures.end(); first += kLogSd + 1) {
-    results.insert(results.end(), first, first + kLogSd + 1);
+  const std::size_t endpoints = parts.measures.size() / (kLogSd + 1);
+  for (std::size_t e = 0; e < endpoints; ++e) {
+    for (int m = 0; m <= kLogSd; ++m) results.push_back(parts.measures[m * endpoints + e]);
+    const Id log_sd = results.back();
     Ids slopes;
-    for (const int by : parts.residuals) slopes.push_back(derivative(graph, first[kLogSd], by));
+    for (const int by : parts.residuals) slopes.push_back(derivative(graph, log_sd, by));
     results.insert(results.end(), slopes.begin(), slopes.end());
     for (std::size_t i = 0; i < slopes.size(); ++i) {
       for (std::size_t j = 0; j <= i; ++j) {
@@ -30,6 +33,7 @@ Ids measure_routine(model::Graph& graph, const Parts& parts) {
   return results;
 }
 
+// Multiplies each rate by a parameter that is 0 while its compartment is switched off, else 1.
 void add_gates(model::Model& model) {
   for (model::State& state : model.states) {
     const Id gate = model.graph.parameter(static_cast<int>(model.parameters.size()));
@@ -39,6 +43,8 @@ void add_gates(model::Model& model) {
 }
 
 }  // namespace
+
+void fail_damaged_model() { fail("input", "The model is damaged. Make it again from its code."); }
 
 Program lower(model::Model model, const Parts& parts) {
   Shape shape;
@@ -55,7 +61,7 @@ Program lower(model::Model model, const Parts& parts) {
   if (shape.covariates < 0 || shape.endpoints == 0 || parts.measures.size() % (kLogSd + 1) != 0 ||
       parts.initial.size() != n || parts.dosing.size() != kDoseTerms * n ||
       (!parts.propagate.empty() && parts.propagate.size() != n)) {
-    fail("input", "The model is damaged. Make it again with pk_model().");
+    fail_damaged_model();
   }
   if (parts.gated) add_gates(model);
 

@@ -1,4 +1,4 @@
-// A PK model lowered to an ODE system with the further routines that warpbio/pk/course.h calls.
+// A PK model lowered to an ODE system with the further routines that warpbio/pk/history.h calls.
 #pragma once
 
 #include "ode/source.h"
@@ -13,7 +13,7 @@ struct Parts {
   int effects = 0;  // thetas and etas
   Ids initial;
   Ids dosing;                  // by DoseTerm and then compartment
-  Ids measures;                // for each endpoint, by Measure
+  Ids measures;                // by Measure and then endpoint
   Ids propagate;               // the amounts a time t later, or empty if there is no closed form
   std::vector<int> residuals;  // the parameters that only the SDs read
   bool delayed = false;        // some dose is lagged or infused
@@ -36,6 +36,8 @@ struct Program {
   Shape shape;
   bool closed_form;
 };
+
+[[noreturn]] void fail_damaged_model();
 
 Program lower(model::Model model, const Parts& parts);
 

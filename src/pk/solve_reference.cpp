@@ -51,7 +51,7 @@ class Patient {
   void act(const Record& record, int sample, Values& terms) {
     if (record.discards()) reset();
     if (record.steady()) add_steady_state(record);
-    if (record.action == kDose || (record.steady() && record.interval > 0)) give(record);
+    if (record.action == kDose || (record.steady() && record.interval > 0)) give_dose(record);
     if (record.action == kObserve) observe(record, sample, terms);
     if (record.action == kSwitchOn) set_gate(record.target, 1);
     if (record.action == kSwitchOff) set_gate(record.target, solver_.y[record.target] = 0);
@@ -109,7 +109,7 @@ class Patient {
     return record.rate == kModelledRate ? dose_term(kRate, record.target) : record.rate;
   }
 
-  void give(const Record& record) {
+  void give_dose(const Record& record) {
     const double amount = record.amount * dose_term(kFraction, record.target);
     const double lag = dose_term(kLag, record.target), start = record.time + lag;
     double duration = record.duration;
@@ -140,7 +140,7 @@ class Patient {
     for (int cycle = 1; solver_.status == ode::kOk; ++cycle) {
       const double span = constant ? std::ldexp(1, cycle) : record.interval;
       if (constant) doses_ = {{record.target, record.time, record.time + span, 0, rate_of(record)}};
-      if (!constant) give(record);
+      if (!constant) give_dose(record);
       run_to(record.time + span);
       solver_.t = record.time;
       for (Dose& dose : doses_) {
@@ -190,6 +190,7 @@ class Patient {
     const auto at = [&](double shift) {
       return record.weight * log_probability(record, mean, sd * std::exp(shift));
     };
+    // Central differences by the log SD.
     const double h = 1e-4, middle = at(0), up = at(h), down = at(-h);
     const double first = (up - down) / (2 * h), second = (up - 2 * middle + down) / (h * h);
     const double* slope = measure + kLogSd + 1;
@@ -213,9 +214,9 @@ class Patient {
 void solve_reference(const Context& context, const Program& program, const Job& job, int begin,
                      int end) {
   const Shape& shape = program.shape;
-  ode::Control brief = job.control;
-  brief.max_steps = kMostExplicitSteps;
-  ode::ReferenceSolver plain(context, program.system, ode::Method::tsit5, brief);
+  ode::Control limited = job.control;
+  limited.max_steps = kMostExplicitSteps;
+  ode::ReferenceSolver nonstiff(context, program.system, ode::Method::tsit5, limited);
   ode::ReferenceSolver stiff(context, program.system, ode::Method::rosenbrock, job.control);
   Values given(program.system.sizes.inputs);
   const std::size_t stride = job.samples;
@@ -228,7 +229,7 @@ void solve_reference(const Context& context, const Program& program, const Job& 
                                       : job.fixed[variant * shape.effects + i];
       }
       Outcome outcome{};
-      Values terms = Patient(shape, job, plain).follow(subject, sample, given, outcome);
+      Values terms = Patient(shape, job, nonstiff).follow(subject, sample, given, outcome);
       if (outcome.status == ode::kStepLimit) {
         terms = Patient(shape, job, stiff).follow(subject, sample, given, outcome);
       }

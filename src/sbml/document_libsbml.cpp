@@ -54,7 +54,7 @@ void refuse_packages(SBMLDocument& document, const std::string& path) {
 }
 
 // libSBML calls this between the elements that it reads. It is not written to be unwound, so what
-// a poll throws is held until it has returned.
+// a poll throws is kept until it has returned.
 class Polling : public Callback {
  public:
   explicit Polling(Monitor& monitor) : monitor_(monitor) { CallbackRegistry::addCallback(this); }

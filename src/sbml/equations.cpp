@@ -38,7 +38,7 @@ class Builder {
     gather_rates();
     for (int i = 0; i < count(); ++i) add_variable(i);
     for (int i = 0; i < count(); ++i) add_equation(i);
-    untie_starts();
+    use_stated_concentrations();
     for (int i = 0; i < count(); ++i) add_outputs(i);
     choose_default_outputs();
     for (const Event& event : network_.events) add_event(event);
@@ -190,7 +190,7 @@ class Builder {
   }
 
   // A size that starts from a stated concentration must read that, and not amount / size.
-  void untie_starts() {
+  void use_stated_concentrations() {
     if (stated_values_.empty()) return;
     for (model::Parameter& each : model_.parameters)
       each.start = replace(each.start, stated_values_);
@@ -239,8 +239,8 @@ class Builder {
     for (const auto& [target, formula] : from.parts.assignments) {
       Id value = resolve(formula);
       if (from.uses_trigger_time_values && !g_.is_constant(value)) {
-        event.held.push_back(value);
-        value = g_.input(Source::argument, static_cast<int>(event.held.size()) - 1);
+        event.trigger_values.push_back(value);
+        value = g_.input(Source::argument, static_cast<int>(event.trigger_values.size()) - 1);
       }
       const int i = g_[target].index;
       const Symbol& symbol = symbols_[i];

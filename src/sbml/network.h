@@ -56,6 +56,10 @@ struct Symbol {
   bool means_amount = false;  // in formulas
 };
 
+// "species" or "parameter", say; and what decides the symbol's value, such as "rate rule".
+const char* kind_name(const Symbol& symbol);
+const char* role_name(const Symbol& symbol);
+
 struct Participant {
   int species;
   Id stoichiometry;
@@ -69,7 +73,7 @@ struct Reaction {
 };
 
 struct Event {
-  model::Event parts;  // its targets are placeholders, and it holds nothing yet
+  model::Event parts;  // its targets are placeholders, and it has no trigger values yet
   bool uses_trigger_time_values = true;
   std::string trigger, delay, action;  // for people to read
 };

@@ -25,8 +25,8 @@ Backend draw_and_choose(const Context& context, Plan& plan) {
   plan.draw(context, [](double mean, u32 bits) { return draw_poisson(mean, bits); });
   // A GPU thread takes some 0.4 microseconds for a draw, however few mutations there are.
   const double latency = 4e-7 * plan.model.generations * plan.model.populations;
-  return choose_backend(context, {plan.steps * kCpuStep / context.threads,
-                                  kCudaCall + latency + plan.steps * kCudaStep});
+  return choose_backend(context, {plan.steps * kCpuStep / processor(context).threads,
+                                  kCudaCall + latency, 0, plan.steps * kCudaStep});
 }
 
 }  // namespace

@@ -30,13 +30,8 @@ past_limits <- list(
   "2^30 - 1 Sobol points" = list("`n`", function() {
     parameter_grid(k = 1:2, n = 2^30, type = "sobol")
   }),
-  "40 etas" = list("40", function() {
-    etas <- paste0("eta", 1:41)
-    model <- pk_test_model(
-      paste(c("a <- 1", paste(etas, "~ 1")), collapse = ";"),
-      paste("cp <-", paste(etas, collapse = "+")), "cp ~ add(a)"
-    )
-    pk_fit(model, data.frame(ID = 1:2, TIME = 0, DV = 1))
+  "1,111 Sobol dimensions" = list("1111", function() {
+    parameter_grid(as.list(stats::setNames(1:1112, paste0("p", 1:1112))), n = 4, type = "sobol")
   }),
   "2^22 samples" = list("`samples`", function() {
     pk_fit(theophylline_model(), theophylline_data(), 2^22 + 1)

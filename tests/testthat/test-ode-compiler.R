@@ -9,7 +9,8 @@ function_calls <- c(
   paste0(c("atan2", "pmin", "pmax", "beta", "lbeta"), "(x, y)"),
   "acosh(1 + x)", "digamma(-x)", "x^y", "x^-3", "(-x)^5", "2^x", "x / y", "x %% y", "-x %/% y",
   "log(x, base = y)", "round(x, 2)", "choose(5 + x, 2)", "pnorm(x, sd = y)", "dnorm(x, y, 2)",
-  "ifelse(x > y & !(y >= 0.5) | x == y, x, -y)", "xor(x < 0.5, y <= 0.5) + (x != y)", "tanpi(x / 3)"
+  "ifelse(x > y & !(y >= 0.5) | x == y, x, -y)", "xor(x < 0.5, y <= 0.5) + (x != y)",
+  "tanpi(x / 3)", "choose(x, 2)", "choose(-x, 33)", "lchoose(3 * x, 5)"
 )
 
 function_model <- function() {
@@ -27,10 +28,48 @@ for (engine in c("interpreter", "compiled", "cuda")) {
     )$values
     for (i in seq_along(outputs)) {
       expected <- eval(str2lang(function_calls[i]), sets)
-      expect_close(values[1, i, ], expected, 1e-13, label = function_calls[i])
+      expect_each_close(values[1, i, ], expected, 1e-13, 1e-15, label = function_calls[i])
     }
   })
 }
+
+edge_calls <- c(
+  paste0(c(
+    "gamma", "lgamma", "digamma", "trigamma", "factorial", "lfactorial", "sinpi", "cospi", "tanpi",
+    "round", "trunc", "sign", "plogis", "qlogis"
+  ), "(x)"),
+  paste0(c("choose", "lchoose", "beta", "lbeta", "round", "log", "pmin", "atan2"), "(x, y)"),
+  "choose(x, 3)", "pnorm(x, 1, y)", "dnorm(x, 1, y)", "x %% (y / 4)", "x %/% (y / 4)",
+  "x %% (y * Inf)", "x %/% (y * Inf)"
+)
+
+for (engine in c("interpreter", "cuda")) {
+  test_that(paste("functions have R's values at poles, ties and signs:", engine), {
+    sets <- expand.grid(
+      x = c(-20.25, -3, -2.5, -1, -0.5, 0, 0.15, 0.25, 0.5, 1, 2, 2.5, 5, 40.5, 60, 1000, 1e9),
+      y = c(-1, 0, 1, 1.75, 2, 10, 35, 50)
+    )
+    outputs <- paste0("f", seq_along(edge_calls))
+    model <- ode_model(c("d/dt(z) <- 0", paste(outputs, "<-", edge_calls)), sets[1, ], c(z = 0))
+    values <- on_engine(
+      engine, ode_sweep, model, sets, 0,
+      outputs = outputs, method = "euler", step = 1
+    )$values
+    for (i in seq_along(outputs)) {
+      expected <- suppressWarnings(eval(str2lang(edge_calls[i]), sets))
+      exact <- !is.finite(expected) | expected == 0
+      expect_identical(values[1, i, exact], expected[exact], label = edge_calls[i])
+      # Such an exponential as beta(1e9, 35) has the absolute error of its logarithm.
+      expect_each_close(values[1, i, !exact], expected[!exact], 1e-12, 1e-15, label = edge_calls[i])
+    }
+  })
+}
+
+test_that("a binomial coefficient is a whole number, with a slope at its zeros", {
+  model <- ode_model("d/dt(x) <- choose(x, 2); w <- choose(n, k)", c(n = 50, k = 25), c(x = 1))
+  expect_identical(ode_solve(model, 0, outputs = "w")$w, 126410606437752)
+  expect_identical(ode_jacobian(model)[1], 0.5)
+})
 
 # One Euler step of length 1 from 0 gives the rates themselves, or NA if either is not finite.
 quotient_and_power <- function(engine, a = 1, b = 1, x = 1, y = 1) {
@@ -174,8 +213,50 @@ test_that("without a compiler the interpreter runs, unless compiling was asked f
   model <- ode_model("d/dt(x) <- -k * x / 4.321", c(k = 4.321), c(x = 1))
   sweep <- function(...) ode_sweep(model, data.frame(x = 1:100), 1, backend = "cpu", ...)
   withr::local_options(warpbio.compiler = "no-such-compiler")
-  expect_close(sweep()$values, 1:100 * exp(-1), 1e-5)
+  expect_each_close(sweep()$values, 1:100 * exp(-1), 1e-5)
   expect_error(sweep(compile = TRUE), "No C\\+\\+ compiler", class = "warpbio_compile_error")
   withr::local_options(warpbio.compiler = "false")
   expect_error(sweep(compile = TRUE), "could not build", class = "warpbio_compile_error")
+})
+
+test_that("a compiler that fails, or a build that cannot be loaded, costs only speed", {
+  sweep <- function(k) {
+    model <- ode_model(sprintf("d/dt(x) <- -x * %g", k), initial = c(x = 1))
+    sets <- data.frame(x = 1:64)
+    found <- ode_sweep(model, sets, 1 / k, method = "rk4", step = 0.01, backend = "cpu")$values
+    expect_each_close(found, 1:64 * exp(-1), 1e-7)
+  }
+  withr::local_options(warpbio.compiler = "false")
+  expect_message(sweep(1.1), "interpreted.*could not build", class = "warpbio_compile_message")
+  expect_silent(sweep(1.1))
+  # The loader refuses this build as it does any on a noexec mount.
+  writes_text <- 'while [ "$1" != -o ]; do shift; done; echo text >"$2"'
+  withr::local_options(warpbio.compiler = c("sh", "-c", writes_text, "sh"))
+  expect_message(sweep(1.2), "interpreted.*noexec", class = "warpbio_compile_message")
+})
+
+test_that("a cache that cannot be written is replaced by the session's", {
+  withr::local_options(warpbio.cache = file.path(withr::local_tempfile(lines = "a file"), "models"))
+  expect_message(warpbio:::jit_toolchain(), "session only", class = "warpbio_compile_message")
+})
+
+test_that("a cached build that is cut short, empty or altered is built again", {
+  skip_on_cran()
+  skip_without_compiler()
+  withr::local_envvar(MODEL_CACHE = folder <- withr::local_tempdir())
+  builds <- function() {
+    run_in_new_process({
+      options(warpbio.cache = Sys.getenv("MODEL_CACHE"), warpbio.backend = "cpu")
+      model <- warpbio::ode_model("d/dt(x) <- -x", initial = c(x = 1))
+      solution <- warpbio::ode_solve(model, 1, method = "euler", step = 0.5, compile = TRUE)
+      cat(warpbio:::cpp_model_builds(), solution$x)
+    })
+  }
+  expect_identical(builds(), "1 0.25")
+  path <- list.files(folder, full.names = TRUE)
+  whole <- readBin(path, "raw", file.size(path))
+  for (damaged in list(whole[1:5000], raw(), replace(whole, 100:4000, as.raw(0)))) {
+    writeBin(damaged, path)
+    expect_identical(builds(), "1 0.25")
+  }
 })

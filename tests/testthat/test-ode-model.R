@@ -47,7 +47,7 @@ for (engine in names(ode_engines)) {
     skip_if_not(l10n_info()$`UTF-8`)
     solution <- on_engine(engine, ode_solve, awkward_model(), 1, method = "rk4", step = 0.01)
     expect_identical(names(solution)[c(2, 10, 11)], c("int", "a\nb", "\u03b1"))
-    expect_close(unlist(solution[-1]), 1:10 * exp(-1), 1e-9)
+    expect_each_close(unlist(solution[-1]), 1:10 * exp(-1), 1e-9)
   })
 }
 

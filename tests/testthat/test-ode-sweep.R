@@ -16,7 +16,7 @@ for (engine in setdiff(names(ode_engines), "reference")) {
     expect_identical(dim(result$values), c(9L, 3L, 105L))
     expect_identical(result$backend, ode_engines[[engine]]$backend)
     expect_true(all(result$status == "ok"))
-    for (state in 1:3) expect_close(result$values[, state, ], expected$values[, state, ], 1e-7)
+    expect_each_close(result$values, expected$values, 1e-7, absolute = 1e-13) # ten times `atol`
   })
 
   test_that(paste("a set's bits do not depend on its neighbours or the threads:", engine), {
@@ -53,7 +53,7 @@ for (engine in names(ode_engines)) {
     expect_identical(result$status == "ok", c(TRUE, FALSE, FALSE, FALSE, TRUE))
     expect_identical(as.character(result$status[c(2, 4)]), c("missing input", "not finite"))
     expect_identical(as.vector(result$values[, , 2:4]), rep(NA_real_, 18))
-    expect_close(result$values[2, , 5], robertson_final, 1e-6)
+    expect_each_close(result$values[2, , 5], robertson_final, 1e-5) # ten times `rtol`
   })
 }
 
@@ -74,7 +74,7 @@ test_that("every SIMD level gives the same answer", {
   solve <- function(engine) on_engine(engine, ode_sweep, robertson_model(), rate_grid, 1e5)$values
   for (level in available_simd()) {
     withr::local_options(warpbio.simd = level)
-    expect_close(solve("compiled"), solve("interpreter"), 1e-6, label = level)
+    expect_each_close(solve("compiled"), solve("interpreter"), 1e-6, label = level)
   }
 })
 
@@ -85,7 +85,7 @@ test_that("sets larger than one batch stay in order: cuda", {
   withr::local_options(warpbio.gpu_memory = if (small) 2e5)
   sets <- parameter_grid(k = c(0.5, 2), n = if (small) 20003 else 2^21 + 3)
   result <- ode_sweep(smooth_model(), sets, 1, summary = "final", backend = "cuda")
-  expect_close(result$values[1, "x", ], 1 / (1 + as.data.frame(sets)$k), 1e-6)
+  expect_each_close(result$values[1, "x", ], 1 / (1 + as.data.frame(sets)$k), 1e-6)
   expect_identical(warpbio:::cpp_cuda_usage()$live, 0)
 })
 
@@ -153,7 +153,37 @@ test_that("Sobol points are stratified in every dimension", {
   expect_identical(sum(cells == 1), 32767L) # a (0, 15, 2)-net, less its corner
   far <- parameter_grid(box[1:2], n = 1e9, type = "sobol")
   expect_identical(unlist(far[12345, ]), unlist(points[12345, 1:2]))
-  expect_error(parameter_grid(c(box, q = 1), n = 4, type = "sobol"), "at most 40")
+})
+
+test_that("the first 40 Sobol dimensions are GSL's, and Joe and Kuo's follow", {
+  box <- stats::setNames(rep(list(0:1), 1111), paste0("p", 1:1111))
+  grid <- parameter_grid(box, n = 2^10 - 1, type = "sobol")
+  directions <- vapply(grid$columns, `[[`, integer(30), "directions")
+  # The weighted sum of release 0.1.0's numbers, which it took from gsl_qrng_sobol.
+  expect_identical(sum(as.numeric(directions[, 1:40]) * 1:1200), 379133070501480)
+  expect_identical(
+    directions[1:13, 1111] / 2^(29:17), c(1, 1, 5, 15, 19, 1, 7, 211, 157, 603, 403, 1387, 1583)
+  )
+  expect_identical(anyDuplicated(t(directions)), 0L)
+  points <- as.matrix(as.data.frame(grid))
+  expect_true(all(apply(points, 2, sort) == 1:(2^10 - 1) / 2^10))
+  expect_error(parameter_grid(c(box, q = 1), n = 4, type = "sobol"), "at most 1111")
+})
+
+test_that("a parameter called n is not taken for the number of points in silence", {
+  hill <- ode_model("d/dt(x) <- k / (1 + (x / K)^n)", c(k = 1, K = 1, n = 2), c(x = 1))
+  axes <- list(k = c(0.1, 0.5), K = c(1, 2), n = c(2, 4))
+  ambiguous <- do.call(parameter_grid, axes)
+  for (f in list(ode_sweep, ode_lyapunov)) {
+    expect_warning(f(hill, ambiguous, 1), "has a parameter `n`", class = "warpbio_input_warning")
+  }
+  expect_silent(ode_sweep(hill, ambiguous, 1, parameters = c(n = 3)))
+  expect_silent(ode_sweep(hill, parameter_grid(axes[1:2], n = c(2, 4)), 1))
+  expect_named(as.data.frame(ode_sweep(hill, parameter_grid(axes), 1)$sets), names(axes))
+  for (wrong in list(list(n = 1:3), list(n = 1.5), list(type = 1:2), list(log = 0:1))) {
+    advice <- paste0("To vary `", names(wrong), "`")
+    expect_error(do.call(parameter_grid, c(axes[1], wrong)), advice, class = "warpbio_input_error")
+  }
 })
 
 for (engine in c("interpreter", "compiled", "cuda")) {

@@ -68,7 +68,7 @@ for (backend in c("cpu", "cuda")) {
     data <- theophylline_data()
     fit <- pk_fit(theophylline_model(), data, seed = 1)
     expect_lt(abs(fit$m2ll - 360.7007), 0.05)
-    expect_close(sqrt(diag(vcov(fit)))[1:3], c(0.1929, 0.08427, 0.04624), 0.02)
+    expect_each_close(sqrt(diag(vcov(fit)))[1:3], c(0.1929, 0.08427, 0.04624), 0.02)
     objective <- function(...) pk_objective(fit, data, 256, seed = 2, ...)$subjects
     whole <- objective(threads = 2)
     expect_close(whole$m2ll, objective(backend = "reference")$m2ll, 1e-5)
@@ -104,7 +104,7 @@ test_that("a model with no random effect is fitted by least squares", {
   fit <-
     pk_fit(pk_test_model("m <- 5; k <- 1; a <- 2", "y <- m + k * t; y ~ add(a)"), data, 32, 1, 1e-3)
   linear <- lm(DV ~ TIME, data)
-  expect_close(coef(fit)[1:2], coef(linear), 1e-3)
+  expect_each_close(coef(fit)[1:2], coef(linear), 1e-3)
   expect_equal(AIC(fit), AIC(linear), tolerance = 1e-6)
   expect_output(print(fit), "Converged")
   expect_equal(predict(fit)$IPRED, unname(fitted(linear)), tolerance = 1e-3)
@@ -154,4 +154,15 @@ test_that("subjects whose IDs are large numbers are named in full", {
   model <- pk_test_model("m <- 1; a <- 1; e ~ 1", "x <- m + e; x ~ add(a)")
   data <- data.frame(ID = c(1e5, 2e5), TIME = 0, DV = 1:2)
   expect_identical(rownames(pk_objective(model, data, seed = 1)$eta_mean), c("100000", "200000"))
+})
+
+test_that("more than 40 etas can be sampled", {
+  etas <- paste0("eta", 1:45)
+  model <- pk_test_model(
+    paste(c("a <- 1", paste(etas, "~ 0.02")), collapse = ";"),
+    paste("cp <-", paste(etas, collapse = "+")), "cp ~ add(a)"
+  )
+  objective <- pk_objective(model, data.frame(ID = 1:2, TIME = 0, DV = 1:2), 2^14, seed = 1)
+  exact <- -2 * sum(dnorm(1:2, sd = sqrt(1 + 45 * 0.02), log = TRUE))
+  expect_lt(abs(objective$m2ll - exact), 0.2) # the weights of 45 inflated proposals vary widely
 })

@@ -51,7 +51,7 @@ for (solver in pk_solvers) {
     data <- data.frame(ID = 1, TIME = c(0, 1, 10, 40), AMT = c(2, 0, 0, 0))
     result <- pk_predict(model, data, parameters = data.frame(fast = 1e7 * 1:11))
     expect_identical(result$SET, rep(1:11, each = 3))
-    expect_close(result$PRED, exp(-0.1 * result$TIME), 1e-6)
+    expect_each_close(result$PRED, exp(-0.1 * result$TIME), 1e-6)
   })
 }
 

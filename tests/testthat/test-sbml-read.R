@@ -57,7 +57,7 @@ test_that("Level 1 is read", {
     "</listOfParameters></kineticLaw></reaction></listOfReactions></model></sbml>"
   ))
   found <- ode_solve(model, 1, outputs = c("S", "q"), rtol = 1e-10)
-  expect_close(unlist(found[-1]), c(exp(-3), 9), 1e-7)
+  expect_each_close(unlist(found[-1]), c(exp(-3), 9), 1e-7)
 })
 
 test_that("a bad file gets its reason and its line", {

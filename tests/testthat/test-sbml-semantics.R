@@ -34,8 +34,8 @@ for (backend in c("reference", "cpu", "cuda")) {
     skip_unless_available(backend)
     sets <- data.frame(total = seq(1, 9, length.out = 37), cell = 1:37)
     sweep <- ode_sweep(isomers(), sets, c(0, 30), backend = backend, rtol = 1e-10, atol = 1e-14)
-    expect_close(sweep$values[1, "[B]", ], sets$total - 1, 1e-12)
-    expect_close(sweep$values[2, "[B]", ], sets$total * 2 / 3, 1e-7)
+    expect_each_close(sweep$values[1, "[B]", ], sets$total - 1, 1e-12)
+    expect_each_close(sweep$values[2, "[B]", ], sets$total * 2 / 3, 1e-7)
   })
 
   test_that(paste("a brief piece and `time == 10` are found on any grid:", backend), {
@@ -47,7 +47,7 @@ for (backend in c("reference", "cpu", "cuda")) {
     )
     for (times in list(c(0, 100), seq(0, 21, by = 3), 0:20)) {
       found <- solve_tightly(model, times, backend = backend)
-      expect_close(unlist(found[length(times), -1]), c(1, 10), 1e-7)
+      expect_each_close(unlist(found[length(times), -1]), c(1, 10), 1e-7)
     }
   })
 
@@ -75,7 +75,7 @@ for (backend in c("cpu", "cuda")) {
     settled <- matrix(c(1, 2, 1, 2) / 3, 2)
     period <- diag(c(0.5, 1)) %*% (settled + exp(-3) * (diag(2) - settled))
     found <- ode_lyapunov(model, NULL, 40, 10.5, exponents = 2, backend = backend)
-    expect_close(c(found$lambda1, found$lambda2), log(eigen(period)$values), 1e-4)
+    expect_each_close(c(found$lambda1, found$lambda2), log(eigen(period)$values), 1e-4)
   })
 }
 
@@ -96,7 +96,7 @@ test_that("rate rules on a concentration and its compartment follow the product 
   )
   found <- solve_tightly(model, 0:4, outputs = c("S", "[S]"))
   expect_close(found[["[S]"]], 1 + 2 * 0:4, 1e-7)
-  expect_close(found$S, (1 + 2 * 0:4) * (1 + 3 * 0:4), 1e-7)
+  expect_each_close(found$S, (1 + 2 * 0:4) * (1 + 3 * 0:4), 1e-7)
 })
 
 test_that("resizing a compartment keeps amounts, and rateOf counts dilution", {
@@ -109,7 +109,7 @@ test_that("resizing a compartment keeps amounts, and rateOf counts dilution", {
     sb_compartment(constant = FALSE), sb_species("S", initialAmount = 1), sb_rate("cell", "1"),
     sb_parameter("slope"), sb_rule("slope", "rateOf(S)")
   )
-  expect_close(solve_tightly(growing, 0:3, outputs = "slope")$slope, -1 / (1:4)^2, 1e-7)
+  expect_each_close(solve_tightly(growing, 0:3, outputs = "slope")$slope, -1 / (1:4)^2, 1e-7)
 })
 
 test_that("a compartment may start from a species inside it", {

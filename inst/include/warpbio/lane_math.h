@@ -2,7 +2,7 @@
 // depends on its neighbours.
 #pragma once
 
-#include <warpbio/lanes.h>
+#include <warpbio/model_math.h>
 
 namespace warpbio::lanes {
 
@@ -127,7 +127,7 @@ WARPBIO_INLINE Real select(Real condition, Real yes, Real no) {
   return condition != Real{} ? yes : no;
 }
 
-// As in R, these three pass NaN on.
+// These three pass NaN on.
 template <class Real>
 WARPBIO_INLINE Real minimum(Real a, Real b) {
   return a != a ? a : smaller(a, b);
@@ -141,33 +141,23 @@ WARPBIO_INLINE Real sign(Real x) {
   return x > Real{} ? splat<Real>(1) : x < Real{} ? splat<Real>(-1) : x;
 }
 
-// The derivative of order n + 1 of log gamma: the recurrence up to x = 20, then the asymptotic
-// series (Abramowitz and Stegun 6.4.6 and 6.4.11).
-WARPBIO_OUTLINE inline double scalar_polygamma(int n, double x) {
-  if (!(x > -1e5)) return not_a_number<double>();
-  const double factorial = ::tgamma(n + 1.0);
-  double sum = 0;
-  for (; x < 20; x += 1) sum += factorial * ::pow(x, -1.0 - n);
-  sum += n == 0 ? -::log(x) : factorial / n * ::pow(x, -1.0 * n);
-  double term = factorial / 2 * ::pow(x, -1.0 - n);
-  sum += term;
-  term *= (n + 1) / x;
-  const double bernoulli[] = {1.0 / 6, -1.0 / 30, 1.0 / 42, -1.0 / 30, 5.0 / 66, -691.0 / 2730};
-  for (int k = 1; k <= 6; ++k) {
-    sum += bernoulli[k - 1] * term;
-    term *= (2.0 * k + n) * (2 * k + n + 1) / ((2 * k + 1) * (2 * k + 2) * x * x);
+// The functions of model_math.h, which computes in double precision.
+#define WARPBIO_LANEWISE_IN_DOUBLE(name)                               \
+  template <class Real, class... More>                                 \
+  WARPBIO_INLINE Real name(Real x, More... more) {                     \
+    for (int i = 0; i < kLanes<Real>; ++i) {                           \
+      const double value = scalar::name(lane(x, i), lane(more, i)...); \
+      set_lane(x, i, static_cast<ScalarOf<Real>>(value));              \
+    }                                                                  \
+    return x;                                                          \
   }
-  return n % 2 == 0 ? -sum : sum;
-}
-
-template <class Real>
-WARPBIO_INLINE Real polygamma(Real x, Real order) {
-  for (int i = 0; i < kLanes<Real>; ++i) {
-    const double value = scalar_polygamma(static_cast<int>(lane(order, i)), lane(x, i));
-    set_lane(x, i, static_cast<ScalarOf<Real>>(value));
-  }
-  return x;
-}
+WARPBIO_LANEWISE_IN_DOUBLE(sinpi)
+WARPBIO_LANEWISE_IN_DOUBLE(cospi)
+WARPBIO_LANEWISE_IN_DOUBLE(polygamma)
+WARPBIO_LANEWISE_IN_DOUBLE(lbeta)
+WARPBIO_LANEWISE_IN_DOUBLE(lchoose)
+WARPBIO_LANEWISE_IN_DOUBLE(choose)
+#undef WARPBIO_LANEWISE_IN_DOUBLE
 
 // For step-size control, which needs two digits: a float's bits are nearly its logarithm, and a
 // parabola corrects the rest. `x` must lie within 2^-126 and 2^127.

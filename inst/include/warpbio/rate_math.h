@@ -50,7 +50,7 @@ WARPBIO_INLINE Doubles paired_series(Doubles x, double constant, double linear, 
 }
 
 // Of a positive, normal, finite number: the series of atanh, on a mantissa near 1.
-WARPBIO_INLINE Doubles plain_log(Doubles x) {
+WARPBIO_INLINE Doubles unchecked_log(Doubles x) {
   constexpr u64 kOne = u64{0x3ff} << 52, kRootOfHalf = u64{0x3fe6a09e} << 32;
   const DoubleBits bits = bit_cast<DoubleBits>(x), biased = (bits + (kOne - kRootOfHalf)) >> 52;
   const Doubles mantissa = bit_cast<Doubles>(bits + kOne - (biased << 52));
@@ -62,7 +62,7 @@ WARPBIO_INLINE Doubles plain_log(Doubles x) {
 }
 
 // For |x| < 700.
-WARPBIO_INLINE Doubles plain_exp(Doubles x) {
+WARPBIO_INLINE Doubles unchecked_exp(Doubles x) {
   const Doubles shifted =
       x * 1.4426950408889634 + 0x1.8p52;  // the nearest integer, in the low bits
   const Doubles r = x - (shifted - 0x1.8p52) * 0.6931471805599453;
@@ -76,9 +76,9 @@ WARPBIO_OUTLINE inline Doubles library_power(Doubles x, Doubles y) { return pow(
 
 // exp(y log x), to a relative error of 5e-16 (1 + |y log x|).
 WARPBIO_INLINE Doubles power(Doubles x, Doubles y) {
-  const Doubles logarithm = y * plain_log(x), result = plain_exp(logarithm);
-  const MaskOf<Doubles> plain = x > 1e-300 && x < 1e300 && fabs(logarithm) < 700;
-  if (__builtin_expect(any(!plain), 0)) return plain ? result : library_power(x, y);
+  const Doubles logarithm = y * unchecked_log(x), result = unchecked_exp(logarithm);
+  const MaskOf<Doubles> in_range = x > 1e-300 && x < 1e300 && fabs(logarithm) < 700;
+  if (__builtin_expect(any(!in_range), 0)) return in_range ? result : library_power(x, y);
   return result;
 }
 

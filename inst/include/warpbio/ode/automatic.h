@@ -35,7 +35,7 @@ class Automatic : public MethodBase<System> {
 
   WARPBIO_INLINE void forget(Mask lanes) {
     stiff_ = stiff_ && !lanes;
-    evidence_ = lanes ? Real{} : evidence_;
+    score_ = lanes ? Real{} : score_;
   }
 
   WARPBIO_INLINE void attempt(Step<System>& s) {
@@ -46,21 +46,21 @@ class Automatic : public MethodBase<System> {
     }
   }
 
-  WARPBIO_INLINE void densify(Step<System>& s) const {
+  WARPBIO_INLINE void prepare_interpolant(Step<System>& s) const {
     if (implicit_) {
-      Rosenbrock<System>::densify(s);
+      Rosenbrock<System>::prepare_interpolant(s);
     } else {
-      Tsit5<System>::densify(s);
+      Tsit5<System>::prepare_interpolant(s);
     }
   }
 
-  // Each accepted step adds to or takes from the evidence that the other method would do better.
-  WARPBIO_INLINE void review(Step<System>& s, const Real* weight, Mask accepted, Real room) {
-    const Real vote = implicit_ ? vote_for_explicit(s) : vote_for_implicit(s, weight);
-    evidence_ = accepted ? lanes::larger(evidence_ + vote, Real{}) : evidence_;
-    const Mask change = accepted && evidence_ >= 1 && room > kStepsWorthChanging * s.h;
+  // Each accepted step raises or lowers a score, and at 1 the lane changes to the other method.
+  WARPBIO_INLINE void review(Step<System>& s, const Real* weight, Mask accepted, Real time_left) {
+    const Real change_in_score = implicit_ ? score_for_explicit(s) : score_for_implicit(s, weight);
+    score_ = accepted ? lanes::larger(score_ + change_in_score, Real{}) : score_;
+    const Mask change = accepted && score_ >= 1 && time_left > kStepsWorthChanging * s.h;
     stiff_ = change ? !stiff_ : stiff_;
-    evidence_ = change ? Real{} : lanes::smaller(evidence_, splat<Real>(1));
+    score_ = change ? Real{} : lanes::smaller(score_, splat<Real>(1));
   }
 
   WARPBIO_INLINE Mask rescue(Mask stuck) {
@@ -71,11 +71,11 @@ class Automatic : public MethodBase<System> {
 
   WARPBIO_INLINE Mask stiff() const { return stiff_; }
 
-  // See Integrator::each_progress().
+  // See Integrator::each_saved_variable().
   template <class Visit>
-  WARPBIO_INLINE void each_progress(Visit visit) {
+  WARPBIO_INLINE void each_saved_variable(Visit visit) {
     visit(stiff_);
-    visit(evidence_);
+    visit(score_);
   }
 
  private:
@@ -84,8 +84,8 @@ class Automatic : public MethodBase<System> {
 
   // The last two stages share a time, so their differences estimate the spectral radius (Hairer and
   // Wanner, Solving ODEs II, IV.2). Tsit5 is stable up to h * radius = 3.5. At tight tolerances a
-  // stiff problem holds it well below that, but for very many steps.
-  static WARPBIO_INLINE Real vote_for_implicit(Step<System>& s, const Real* weight) {
+  // stiff problem keeps it well below that, but for very many steps.
+  static WARPBIO_INLINE Real score_for_implicit(Step<System>& s, const Real* weight) {
     Real slopes{}, states{};
     WARPBIO_EACH(i, s.system.states) {
       const Real slope = (s.slope1[i] - s.k(5)[i]) * weight[i];
@@ -98,14 +98,14 @@ class Automatic : public MethodBase<System> {
     return slopes > 7 * states ? splat<Real>(1.0 / 8) : weak;
   }
 
-  WARPBIO_INLINE Real vote_for_explicit(Step<System>& s) const {
+  WARPBIO_INLINE Real score_for_explicit(Step<System>& s) const {
     return radius_squared_ * s.h * s.h < 2 ? splat<Real>(1.0 / 32) : splat<Real>(-1.0 / 4);
   }
 
   bool implicit_ = false;
-  int waited_ = 0;  // steps that lanes have sat out since the method last changed
+  int waited_ = 0;  // steps for which lanes have waited since the method last changed
   Mask stiff_{};
-  Real evidence_{};
+  Real score_{};
   Real radius_squared_{};
 };
 

@@ -1,11 +1,19 @@
-// What the host tells an integrator, and what it hears back. Plain data: it travels to kernels.
+// The settings of an integrator, and the ways in which it can end. Plain data: it travels to
+// kernels.
 #pragma once
 
 #include <warpbio/portable.h>
 
 namespace warpbio::ode {
 
-// R/ode-results.R words these in the same order.
+enum class Method : int { automatic, tsit5, rosenbrock, bulirsch_stoer, rk4, euler };
+
+WARPBIO_INLINE constexpr bool is_fixed_step(Method method) { return method >= Method::rk4; }
+WARPBIO_INLINE constexpr bool needs_jacobian(Method method) {
+  return method != Method::tsit5 && !is_fixed_step(method);
+}
+
+// Checkpoints store these numbers, so new ones go before kInterrupted.
 enum Status : int {
   kOk = 0,
   kMissingInput,

@@ -7,7 +7,8 @@
 
 namespace warpbio::ode {
 
-// `describe_events` writes these for each event, followed by the values that it would hold.
+// `describe_events` writes these for each event, followed by its trigger values: those that its
+// assignments take from the time of the trigger.
 enum EventField { kTrigger, kDelay, kPriority, kPersistent, kTrueBeforeStart, kEventFields };
 
 // What `apply_event` takes in place of an event's number. The last two move the tangent vectors of
@@ -31,7 +32,7 @@ class EventQueues {
       : system_(system),
         was_true_(system.events),
         waiting_(kLanes<Real> * system.queue),
-        held_(kLanes<Real> * system.queue * system.held) {}
+        saved_values_(kLanes<Real> * system.queue * system.trigger_values) {}
 
   // Lane i breaks ties with the random stream of work item `item + i`.
   WARPBIO_INLINE void clear(u64 seed, u64 item) {
@@ -48,15 +49,16 @@ class EventQueues {
   // Notes the triggers that have changed in `lanes`, and executes at most one event in each.
   // Returns the lanes where it did.
   WARPBIO_INLINE Mask execute_next(Mask lanes, Real t, Real* y, Real* c, Count& status) {
-    auto records = make_array<Real>(system_.events * (Fixed<kEventFields>{} + system_.held));
-    auto chosen = make_array<Real>(Fixed<1>{} + system_.held);
+    auto records =
+        make_array<Real>(system_.events * (Fixed<kEventFields>{} + system_.trigger_values));
+    auto chosen = make_array<Real>(Fixed<1>{} + system_.trigger_values);
     system_.describe_events(t, y, c, records);
     for (int e = 0; fresh_ && e < system_.events; ++e) {
       was_true_[e] = record(records, e)[kTrueBeforeStart];
     }
     fresh_ = false;
     chosen[0] = splat<Real>(kNoEvent);
-    for (int j = 0; j < system_.held; ++j) chosen[1 + j] = Real{};
+    for (int j = 0; j < system_.trigger_values; ++j) chosen[1 + j] = Real{};
     for (int l = 0; l < kLanes<Real>; ++l) {
       if (!lane(lanes, l)) continue;
       const Status problem = note_triggers(l, lane(t, l), records);
@@ -71,7 +73,7 @@ class EventQueues {
     return fired;
   }
 
-  // `chosen` is an event's number or an EventCode, then the held values.
+  // `chosen` is an event's number or an EventCode, then the trigger values.
   static WARPBIO_INLINE void apply(const System& system, const Real* chosen, Real t, Real* y,
                                    Real* c) {
     auto after = make_array<Real>(system.parameters + system.states);
@@ -94,17 +96,18 @@ class EventQueues {
   }
 
   WARPBIO_INLINE const Real* record(const Real* records, int event) const {
-    return records + event * (kEventFields + system_.held);
+    return records + event * (kEventFields + system_.trigger_values);
   }
   WARPBIO_INLINE Firing& firing(int l, int place) { return waiting_[l * system_.queue + place]; }
-  WARPBIO_INLINE Scalar* held(int l, int place) {
-    return held_ + (l * system_.queue + place) * system_.held;
+  WARPBIO_INLINE Scalar* saved_values(int l, int place) {
+    return saved_values_ + (l * system_.queue + place) * system_.trigger_values;
   }
 
   WARPBIO_INLINE void remove(int l, int place) {
     for (--length_[l]; place < length_[l]; ++place) {
       firing(l, place) = firing(l, place + 1);
-      for (int j = 0; j < system_.held; ++j) held(l, place)[j] = held(l, place + 1)[j];
+      for (int j = 0; j < system_.trigger_values; ++j)
+        saved_values(l, place)[j] = saved_values(l, place + 1)[j];
     }
   }
 
@@ -123,13 +126,14 @@ class EventQueues {
       if (length_[l] == system_.queue) return kEventQueueFull;
       const int place = length_[l]++;
       firing(l, place) = Firing{t + delay, e};
-      for (int j = 0; j < system_.held; ++j) held(l, place)[j] = lane(event[kEventFields + j], l);
+      for (int j = 0; j < system_.trigger_values; ++j)
+        saved_values(l, place)[j] = lane(event[kEventFields + j], l);
     }
     return kOk;
   }
 
-  // The highest priority goes first, and a tie is drawn by lot. Events without one (NaN) follow, in
-  // the order in which they were triggered.
+  // The highest priority goes first, and a tie is broken at random. Events without one (NaN)
+  // follow, in the order in which they were triggered.
   WARPBIO_HD void take_next(int l, Scalar t, const Real* records, Real* chosen) {
     int best = -1, ties = 0;
     Scalar top = 0, next_due = infinity<Scalar>();
@@ -150,7 +154,8 @@ class EventQueues {
     set_lane(next_due_, l, next_due);
     if (best < 0) return;
     set_lane(chosen[0], l, static_cast<Scalar>(firing(l, best).event));
-    for (int j = 0; j < system_.held; ++j) set_lane(chosen[1 + j], l, held(l, best)[j]);
+    for (int j = 0; j < system_.trigger_values; ++j)
+      set_lane(chosen[1 + j], l, saved_values(l, best)[j]);
     remove(l, best);
   }
 
@@ -158,7 +163,7 @@ class EventQueues {
   const System& system_;
   Array<Real, decltype(System::events)> was_true_;
   Array<Firing, Places> waiting_;
-  Array<Scalar, decltype(Places{} * System::held)> held_;
+  Array<Scalar, decltype(Places{} * System::trigger_values)> saved_values_;
   int length_[kLanes<Real>];
   u64 random_[kLanes<Real>];
   Real next_due_;

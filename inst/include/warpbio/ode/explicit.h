@@ -29,7 +29,7 @@ struct Euler : MethodBase<System> {
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
   }
 
-  WARPBIO_INLINE void densify(Step<System>& s) const {
+  WARPBIO_INLINE void prepare_interpolant(Step<System>& s) const {
     WARPBIO_EACH(i, s.system.states) s.set_quartic(i, s.h * s.slope0[i], Real{}, Real{}, Real{});
   }
 };
@@ -55,17 +55,18 @@ struct Rk4 : MethodBase<System> {
   }
 
   // Hermite's cubic, whose error is of order h^4 like the method's.
-  WARPBIO_INLINE void densify(Step<System>& s) const {
+  WARPBIO_INLINE void prepare_interpolant(Step<System>& s) const {
     WARPBIO_EACH(i, s.system.states) {
-      const Real rise = s.y1[i] - s.y0[i], left = s.h * s.slope0[i], right = s.h * s.slope1[i];
-      s.set_quartic(i, left, 3 * rise - 2 * left - right, left + right - 2 * rise, Real{});
+      const Real increment = s.y1[i] - s.y0[i], left = s.h * s.slope0[i], right = s.h * s.slope1[i];
+      s.set_quartic(i, left, 3 * increment - 2 * left - right, left + right - 2 * increment,
+                    Real{});
     }
   }
 
  private:
-  static WARPBIO_INLINE void stage(Step<System>& s, int j, Real reach) {
-    WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + reach * s.k(j - 1)[i]);
-    s.system.rates(s.t + reach, s.argument, s.c, s.k(j));
+  static WARPBIO_INLINE void stage(Step<System>& s, int j, Real offset) {
+    WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + offset * s.k(j - 1)[i]);
+    s.system.rates(s.t + offset, s.argument, s.c, s.k(j));
   }
 };
 
@@ -95,7 +96,7 @@ struct Tsit5 : MethodBase<System> {
                         -0.1447110071732629, 0.5823571654525552, -0.45808210592918697, 1.0 / 66));
   }
 
-  static WARPBIO_INLINE void densify(Step<System>& s) {
+  static WARPBIO_INLINE void prepare_interpolant(Step<System>& s) {
     WARPBIO_EACH(i, s.system.states) {
       s.set_quartic(
           i, s.h * s.k(0)[i],

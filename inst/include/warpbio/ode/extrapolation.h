@@ -30,7 +30,7 @@ class BulirschStoer : public MethodBase<System> {
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
   }
 
-  WARPBIO_INLINE void densify(Step<System>&) const {}
+  WARPBIO_INLINE void prepare_interpolant(Step<System>&) const {}
 
   // No polynomial through the substeps keeps the order on stiff problems, so this takes a shorter
   // step from the same start.
@@ -47,41 +47,42 @@ class BulirschStoer : public MethodBase<System> {
   // Leaves the last row of the Aitken-Neville table of y(t + span) - y0 in the first stages.
   static WARPBIO_OUTLINE void extrapolate(Step<System>& s, Real span, int columns) {
     Linearisation<System> linear(s);
-    auto rise = make_array<Real>(s.system.states);
+    auto increment = make_array<Real>(s.system.states);
     for (int row = 0; row < columns; ++row) {
-      midpoint_rule(s, linear, span, substeps(row), rise);
+      midpoint_rule(s, linear, span, substeps(row), increment);
       for (int column = 0; column < row; ++column) {
         const Scalar ratio = static_cast<Scalar>(substeps(row)) / substeps(row - column - 1);
         const Scalar gain = 1 / (ratio * ratio - 1);
         WARPBIO_EACH(i, s.system.states) {
           const Real above = s.k(column)[i];
-          s.k(column)[i] = rise[i];
-          rise[i] += gain * (rise[i] - above);
+          s.k(column)[i] = increment[i];
+          increment[i] += gain * (increment[i] - above);
         }
       }
-      WARPBIO_ASSIGN(i, s.system.states, s.k(row)[i], rise[i]);
+      WARPBIO_ASSIGN(i, s.system.states, s.k(row)[i], increment[i]);
     }
   }
 
   // The system solves with M / h, so each right-hand side is divided by h.
   static WARPBIO_INLINE void midpoint_rule(Step<System>& s, Linearisation<System>& linear,
-                                           Real span, int count, Real* rise) {
+                                           Real span, int count, Real* increment) {
     const Real h = span / static_cast<Scalar>(count), per_h = 1 / h;
     Real* d = s.k(6);
     Real* correction = s.k(7);
-    Real* side = s.error;
+    Real* right_side = s.error;
     s.system.factor(per_h, linear.jacobian, linear.factors);
-    WARPBIO_ASSIGN(i, s.system.states, side[i],
-                   s.system.timed ? s.slope0[i] + h * linear.drift[i] : s.slope0[i]);
-    s.system.solve(linear.factors, side, d);
-    WARPBIO_ASSIGN(i, s.system.states, rise[i], d[i]);
+    WARPBIO_ASSIGN(i, s.system.states, right_side[i],
+                   s.system.timed ? s.slope0[i] + h * linear.time_slope[i] : s.slope0[i]);
+    s.system.solve(linear.factors, right_side, d);
+    WARPBIO_ASSIGN(i, s.system.states, increment[i], d[i]);
     for (int k = 1; k <= count; ++k) {
-      WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + rise[i]);
-      s.system.rates(s.t + static_cast<Scalar>(k) * h, s.argument, s.c, side);
-      WARPBIO_ASSIGN(i, s.system.states, side[i], side[i] - per_h * d[i]);
-      s.system.solve(linear.factors, side, correction);
+      WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + increment[i]);
+      s.system.rates(s.t + static_cast<Scalar>(k) * h, s.argument, s.c, right_side);
+      WARPBIO_ASSIGN(i, s.system.states, right_side[i], right_side[i] - per_h * d[i]);
+      s.system.solve(linear.factors, right_side, correction);
       WARPBIO_ASSIGN(i, s.system.states, d[i], d[i] + 2 * correction[i]);
-      WARPBIO_ASSIGN(i, s.system.states, rise[i], rise[i] + (k < count ? d[i] : correction[i]));
+      WARPBIO_ASSIGN(i, s.system.states, increment[i],
+                     increment[i] + (k < count ? d[i] : correction[i]));
     }
   }
 

@@ -2,7 +2,7 @@
 // so a lane that is done takes the job's next set and does not wait for the others.
 //
 // A step's code is too long for a multiprocessor's instruction cache. Counting the lanes before
-// each step keeps a block's warps abreast, so that one fetch serves them all.
+// each step keeps a block's warps at the same instruction, so that one fetch serves them all.
 #pragma once
 
 #include <warpbio/ode/sweep.h>
@@ -22,7 +22,7 @@ class Feeder : public Recorder<System> {
   WARPBIO_INLINE bool continues(MaskOf<Real> active) {
     if (!more_) return any(active);
     idle_ += count_together<Real>(!active);
-    return idle_ <= patience();
+    return idle_ <= most_idle_steps();
   }
 
   // Closes the sets that have reached `stop` or failed, and starts others in their lanes.
@@ -60,10 +60,10 @@ class Feeder : public Recorder<System> {
  private:
 #ifdef __CUDA_ARCH__
   // The whole block waits for a refill, so that is put off until idling has cost it two steps.
-  static WARPBIO_INLINE int patience() { return 2 * blockDim.x; }
+  static WARPBIO_INLINE int most_idle_steps() { return 2 * blockDim.x; }
   WARPBIO_INLINE i64 claim() { return atomicAdd(this->job_.claimed, 1); }
 #else
-  static WARPBIO_INLINE int patience() { return 0; }
+  static WARPBIO_INLINE int most_idle_steps() { return 0; }
   WARPBIO_INLINE i64 claim() { return claimed_++; }
   i64 claimed_ = 0;
 #endif

@@ -65,7 +65,7 @@ class Integrator {
     status = lanes ? Count{} : splat<Count>(kMissingInput);
     method_ = Method<System>(control_);
     if (system_.events > 0) queues_.clear(control_.seed, item);
-    h_ = carry_ = Real{};
+    h_ = time_error_ = Real{};
     steps_ = chatter_ = Count{};
     last_error_ = splat<Real>(1);
     stale_ = all_lanes<Real>();
@@ -96,12 +96,12 @@ class Integrator {
   // Call this after changing t, y or parameters in `lanes`.
   WARPBIO_INLINE void restart(Mask lanes) {
     if (has_jumps()) {
-      settle(system_, queues_, lanes && ok(), Mask{}, t, &y[0], &c[0], status);
+      resolve_discontinuities(system_, queues_, lanes && ok(), Mask{}, t, &y[0], &c[0], status);
     } else {
       system_.prepare(c, c + system_.parameters);
     }
     stale_ = stale_ || lanes;
-    carry_ = lanes ? Real{} : carry_;
+    time_error_ = lanes ? Real{} : time_error_;
   }
 
   // Moves `lanes` on to exactly `stop`, or until they fail. The observer gets every time that it
@@ -128,15 +128,15 @@ class Integrator {
     advance(stop, lanes, nobody);
   }
 
-  // Calls `visit` on each variable that a lane's solution goes on from, so that a set can move to
-  // another lane. Not for a system with events or switches.
+  // Calls `visit` on each variable that carries a solution from step to step, so that a set can
+  // move to another lane. Not for a system with events or switches.
   template <class Visit>
-  WARPBIO_INLINE void each_progress(Visit visit) {
+  WARPBIO_INLINE void each_saved_variable(Visit visit) {
     WARPBIO_EACH(i, system_.constants) visit(c[i]);
     WARPBIO_EACH(i, system_.states) visit(y[i]), visit(slope_[i]), visit(atol_[i]);
-    visit(t), visit(h_), visit(carry_), visit(last_error_);
+    visit(t), visit(h_), visit(time_error_), visit(last_error_);
     visit(status), visit(steps_), visit(stale_);
-    method_.each_progress(visit);
+    method_.each_saved_variable(visit);
   }
 
   WARPBIO_INLINE const Method<System>& method() const { return method_; }
@@ -174,40 +174,33 @@ class Integrator {
   WARPBIO_INLINE void take_step(Step<System>& step, Mask moving, Real stop, Watcher& observer,
                                 Real* work) {
     const Real limit = system_.events > 0 ? lanes::smaller(queues_.next_due(), stop) : stop;
-    const Real room = limit - t - carry_;
-    const Mask lands = h_ * static_cast<Scalar>(adaptive() ? 1.01 : 1.000001) >= room;
+    const Real time_left = limit - t - time_error_;
+    const Mask reaches_limit = h_ * static_cast<Scalar>(adaptive() ? 1.01 : 1.000001) >= time_left;
     step.t = t;
-    step.h = lands ? lanes::larger(room, splat<Real>(kTiny)) : h_;
+    step.h = reaches_limit ? lanes::larger(time_left, splat<Real>(kTiny)) : h_;
     method_.attempt(step);
-    const Mask accepted = judge(step, moving, lands, stop - t, work);
+    const Mask accepted = control_error(step, moving, reaches_limit, stop - t, work);
 
-    const Real travelled = step.h + carry_;
-    Real end = lands ? limit : lanes::smaller(t + travelled, limit);
+    const Real elapsed = step.h + time_error_;
+    Real end = reaches_limit ? limit : lanes::smaller(t + elapsed, limit);
     Mask crossed{};
     if (system_.switches > 0 || any(accepted && observer.next() < end)) {
-      method_.densify(step);
-      if (system_.switches > 0) {
-        crossed = locate_switch(method_, step, accepted, end);
-        const Mask futile = crossed && end - t < static_cast<Scalar>(kChatterShare) * step.h;
-        chatter_ = futile ? chatter_ + 1 : accepted ? Count{} : chatter_;
-        fail(chatter_ >= kChatterLimit, kChattering);
-      }
-      for (Mask due; any(due = accepted && observer.next() < end);) {
-        const Real theta = lanes::smaller((observer.next() - t) / step.h, splat<Real>(1));
-        method_.interpolate(step, theta, work);
-        observer.record(due, work, c);
-      }
+      method_.prepare_interpolant(step);
+      if (system_.switches > 0) crossed = cut_at_switch(step, accepted, end);
+      report_within(step, accepted, end, observer, work);
     }
 
-    carry_ = accepted ? (lands || crossed ? Real{} : travelled - (end - t)) : carry_;
+    time_error_ =
+        accepted ? (reaches_limit || crossed ? Real{} : elapsed - (end - t)) : time_error_;
     t = accepted ? end : t;
-    // A probe is there for the error of one step, which a growing sum would hide.
+    // The probes (see Sizes) stay at 0: only their error in one step matters.
     WARPBIO_ASSIGN(i, system_.states - system_.probes, y[i], accepted ? step.y1[i] : y[i]);
     WARPBIO_ASSIGN(i, system_.states, slope_[i], accepted ? step.slope1[i] : slope_[i]);
     if (has_jumps()) {
       const Mask jumped =
           system_.events > 0 ? crossed || (accepted && t >= queues_.next_due()) : crossed;
-      if (any(jumped)) settle(system_, queues_, jumped, crossed, t, &y[0], &c[0], status);
+      if (any(jumped))
+        resolve_discontinuities(system_, queues_, jumped, crossed, t, &y[0], &c[0], status);
       stale_ = stale_ || jumped;
     }
     Real next_h = h_;
@@ -217,43 +210,71 @@ class Integrator {
     fail(steps_ >= control_.max_steps && moving && t < stop, kStepLimit);
   }
 
-  // Returns the lanes whose attempt stands, and sets their next step size.
-  WARPBIO_INLINE Mask judge(Step<System>& step, Mask moving, Mask lands, Real room, Real* weight) {
-    Real poison{};  // 0, or NaN once anything is not finite
-    WARPBIO_EACH(i, system_.states) poison += step.y1[i] * 0;
-    if (!adaptive()) {
-      fail(moving && poison != 0, kNotFinite);
-      return moving && poison == 0;
+  // Moves `end` back to the first change of a switch, and returns the lanes in which there is one.
+  WARPBIO_INLINE Mask cut_at_switch(Step<System>& step, Mask accepted, Real& end) {
+    const Mask crossed = locate_switch(method_, step, accepted, end);
+    const Mask stalled = crossed && end - t < static_cast<Scalar>(kChatterShare) * step.h;
+    chatter_ = stalled ? chatter_ + 1 : accepted ? Count{} : chatter_;
+    fail(chatter_ >= kChatterLimit, kChattering);
+    return crossed;
+  }
+
+  // Gives the observer the solution at each of its times before `end`.
+  template <class Watcher>
+  WARPBIO_INLINE void report_within(Step<System>& step, Mask accepted, Real end, Watcher& observer,
+                                    Real* work) {
+    for (Mask due; any(due = accepted && observer.next() < end);) {
+      const Real theta = lanes::smaller((observer.next() - t) / step.h, splat<Real>(1));
+      method_.interpolate(step, theta, work);
+      observer.record(due, work, c);
     }
-    Real error = poison;  // the mean square, in units of the tolerance
+  }
+
+  // Returns the lanes whose attempt is accepted, and sets their next step size.
+  WARPBIO_INLINE Mask control_error(Step<System>& step, Mask moving, Mask reaches_limit,
+                                    Real time_left, Real* weight) {
+    const Real nan_in_states = nan_unless_finite(system_.states, &step.y1[0]);
+    if (!adaptive()) {
+      fail(moving && nan_in_states != 0, kNotFinite);
+      return moving && nan_in_states == 0;
+    }
+    // The mean square, in units of the tolerance (Hairer, Norsett and Wanner, Solving ODEs I,
+    // II.4).
+    Real error = nan_in_states + nan_unless_finite(system_.states, &step.slope1[0]);
     WARPBIO_ASSIGN(i, system_.states, weight[i],
                    weight_of(i, lanes::larger(lanes::fabs(y[i]), lanes::fabs(step.y1[i]))));
     WARPBIO_EACH(i, system_.states) {
       const Real part = step.error[i] * weight[i];
       error += part * part;
-      poison += step.slope1[i] * 0;
     }
-    error = (error + poison) * (Scalar{1} / (system_.states > 0 ? +system_.states : 1));
+    error *= (Scalar{1} / (system_.states > 0 ? +system_.states : 1));
     const Mask accepted = moving && error <= 1;
-    method_.review(step, weight, accepted, room);
+    method_.review(step, weight, accepted, time_left);
 
-    // Gustafsson's PI rule with the gains of Hairer and Wanner, halved because `error` is a square.
+    choose_next_step(step, error, moving, accepted, reaches_limit);
+    const Mask stuck = moving && h_ < kSmallestRelativeStep * lanes::fabs(t) + kTiny;
+    if (any(stuck)) handle_vanished_step(stuck, error);
+    return accepted;
+  }
+
+  // Gustafsson's PI rule (Hairer and Wanner, Solving ODEs II, IV.2), for an error of order k:
+  //   h_next = 0.9 h err^(-0.85 / k) last_err^(0.2 / k), kept between 0.2 h and 8 h.
+  // The exponents are halved here, because `error` is a square.
+  WARPBIO_INLINE void choose_next_step(const Step<System>& step, Real error, Mask moving,
+                                       Mask accepted, Mask reaches_limit) {
     const Real bounded =
         lanes::larger(lanes::smaller(error, splat<Real>(1e20)), splat<Real>(1e-20));
     const float gain = 0.5f / method_.error_order();
     const Real factor = lanes::rough_exp2<Real>(0.2f * gain * lanes::rough_log2(last_error_) -
                                                 0.85f * gain * lanes::rough_log2(bounded) - 0.15f);
     Real h = step.h * lanes::larger(lanes::smaller(factor, splat<Real>(8)), splat<Real>(0.2));
-    h = lands && factor >= 1 ? lanes::larger(h, h_) : h;  // a landing says little about the step
+    // A step that was shortened to end at the limit is no reason to shorten the next.
+    h = reaches_limit && factor >= 1 ? lanes::larger(h, h_) : h;
     h_ = moving ? lanes::smaller(h, splat<Real>(control_.max_step)) : h_;
     last_error_ = accepted ? lanes::larger(bounded, splat<Real>(1e-8)) : last_error_;
-
-    const Mask stuck = moving && h_ < kSmallestRelativeStep * lanes::fabs(t) + kTiny;
-    if (any(stuck)) give_up(stuck, error);
-    return accepted;
   }
 
-  WARPBIO_INLINE void give_up(Mask stuck, Real error) {
+  WARPBIO_INLINE void handle_vanished_step(Mask stuck, Real error) {
     const Mask rescued = method_.rescue(stuck);
     h_ = rescued ? Real{} : h_;
     stale_ = stale_ || rescued;
@@ -286,8 +307,8 @@ class Integrator {
   Method<System> method_;
   EventQueues<System> queues_;
   StateArray<System> slope_, atol_;
-  Real h_;      // 0 before the first step
-  Real carry_;  // the true time less t
+  Real h_;           // 0 before the first step
+  Real time_error_;  // the true time less t, as in Kahan's compensated sum
   Real last_error_;
   Count steps_, chatter_;
   Mask stale_;  // slope_ does not belong to t, y and c

@@ -13,7 +13,7 @@ inline constexpr int kLyapunovWindows = 20;
 struct Job {
   Control control;
   double start = 0;
-  double missing = 0;  // R's NA
+  double missing = 0;  // what a failed set gets
 
   // Input i of set s is columns[source[i] * sets + s], or fixed[i] if source[i] is negative.
   i64 first_set = 0;  // of this batch, in the whole call
@@ -40,6 +40,7 @@ struct Job {
   u64* claimed = nullptr;  // on a GPU, counts from 0 the sets that threads have taken
 
   WARPBIO_INLINE int rows() const { return summary_count > 0 ? summary_count : time_count; }
+  WARPBIO_INLINE void add_summary(Summary kind) { summaries |= kind << 2 * summary_count++; }
   WARPBIO_INLINE Summary summary(int row) const { return Summary(summaries >> 2 * row & 3); }
 };
 

@@ -18,11 +18,11 @@ class Growth : public Observer<typename System::Real> {
       : system_(system),
         sum_(system.exponents),
         mean_(system.exponents),
-        spread_(system.exponents) {
-    WARPBIO_EACH(j, system.exponents) sum_[j] = mean_[j] = spread_[j] = Real{};
+        squares_(system.exponents) {
+    WARPBIO_EACH(j, system.exponents) sum_[j] = mean_[j] = squares_[j] = Real{};
   }
 
-  // A stiff method would happily take a step in which a vector shrinks to below its tolerance, so
+  // A stiff method could take a step in which a vector shrinks to below its tolerance, so
   // steps are kept to those that change no length by more than about e^2.
   WARPBIO_INLINE Mask after_step(Mask lanes, Real* y, Real h, Real& next_h) {
     const Real change = orthonormalise(lanes, y);
@@ -39,8 +39,8 @@ class Growth : public Observer<typename System::Real> {
       Real* v = vectors + j * n;
       WARPBIO_EACH(earlier, j) {
         const Real* u = vectors + earlier * n;
-        const Real overlap = dot(u, v);
-        WARPBIO_EACH(i, n) v[i] = lanes ? v[i] - overlap * u[i] : v[i];
+        const Real projection = dot(u, v);
+        WARPBIO_EACH(i, n) v[i] = lanes ? v[i] - projection * u[i] : v[i];
       }
       const Real square = dot(v, v), scale = 1 / lanes::sqrt(square);
       WARPBIO_EACH(i, n) v[i] = lanes ? v[i] * scale : v[i];
@@ -55,14 +55,16 @@ class Growth : public Observer<typename System::Real> {
   // The lanes in which a vector has shrunk to nothing.
   WARPBIO_INLINE Mask lost() const { return lost_; }
 
-  // Ends a window. The transient is given a length of 0, and does not count.
+  // Ends a window, and updates the windows' mean exponent and their sum of squares about it, both
+  // weighted by length (Welford's method). The transient is given a length of 0, and does not
+  // count.
   WARPBIO_INLINE void close_window(double length) {
     if (length > 0) ++windows_;
     WARPBIO_EACH(j, system_.exponents) {
       if (length > 0) {
         const Real rate = sum_[j] * static_cast<Scalar>(0.5 / length), change = rate - mean_[j];
         mean_[j] += change * static_cast<Scalar>(length / (elapsed_ + length));
-        spread_[j] += change * (rate - mean_[j]) * static_cast<Scalar>(length);
+        squares_[j] += change * (rate - mean_[j]) * static_cast<Scalar>(length);
       }
       sum_[j] = Real{};
     }
@@ -86,7 +88,7 @@ class Growth : public Observer<typename System::Real> {
         }
         exponents[place] = exponent;
         errors[place] =
-            windows_ > 1 ? ::sqrt(lane(spread_[j], l) / (elapsed_ * (windows_ - 1))) : job.missing;
+            windows_ > 1 ? ::sqrt(lane(squares_[j], l) / (elapsed_ * (windows_ - 1))) : job.missing;
       }
       for (int j = 0; outcome != kOk && j < 2 * count; ++j) exponents[j] = job.missing;
       job.status[first + l] = outcome;
@@ -102,7 +104,7 @@ class Growth : public Observer<typename System::Real> {
 
   const System& system_;
   Array<Real, decltype(System::exponents)> sum_;  // of the logarithms of squared lengths
-  Array<Real, decltype(System::exponents)> mean_, spread_;
+  Array<Real, decltype(System::exponents)> mean_, squares_;
   Mask lost_{};
   double elapsed_ = 0;
   int windows_ = 0;
@@ -121,30 +123,28 @@ WARPBIO_INLINE void grow_by_fixed_steps(const System& system, const Job& job, So
   const i64 total = static_cast<i64>(job.duration / h + 0.5);
   step.h = splat<Real>(h);
   i64 done = 0;
-  unsigned bursts = 0;
+  unsigned runs = 0;
   for (int window = 0; window <= kLyapunovWindows; ++window) {
     const i64 begin = done, end = transient + total * window / kLyapunovWindows;
     while (done < end && any(solver.ok())) {
-      const int burst = end - done < job.renormalise_every ? end - done : job.renormalise_every;
+      const int run = end - done < job.renormalise_every ? end - done : job.renormalise_every;
       const Real origin = splat<Real>(job.start + done * h);
 
 #ifdef __CUDA_ARCH__
       constexpr int kStates = FixedSize<decltype(System::states)>::value;
 #pragma unroll(kStates <= 12 ? 16 : 1)
 #endif
-      for (int k = 0; k < burst; ++k) {
+      for (int k = 0; k < run; ++k) {
         step.t = origin + static_cast<ScalarOf<Real>>(k) * step.h;
         system.rates(step.t, solver.y, solver.c, slope);
         Method<System>::move(step);
         WARPBIO_EACH(i, system.states) solver.y[i] = step.y1[i];
       }
-      done += burst;
+      done += run;
       growth.orthonormalise(all_lanes<Real>(), solver.y);
-      if ((++bursts & 15) == 0 || done == end) {
-        Real poison{};
-        WARPBIO_EACH(i, system.states) poison += solver.y[i] * 0;
+      if ((++runs & 15) == 0 || done == end) {
         solver.fail(growth.lost(), kTangentLost);
-        solver.fail(poison != 0, kNotFinite);
+        solver.fail(nan_unless_finite(system.states, &solver.y[0]) != 0, kNotFinite);
         if (job.control.watch.interrupted()) solver.fail(all_lanes<Real>(), kInterrupted);
       }
     }

@@ -16,8 +16,8 @@ class ParkingFeeder : public Feeder<System> {
   WARPBIO_INLINE ParkingFeeder(const System& system, const Job& job, Solver& solver)
       : Feeder<System>(system, job),
         method_(solver.method()),
-        width_(progress_size(solver)),
-        progress_(kSlots * width_) {}
+        width_(saved_variables(solver)),
+        saved_(kSlots * width_) {}
 
   WARPBIO_INLINE bool has_more_sets() const {
     return !interrupted_ && (any(occupied_) || parked_[0] + parked_[1] + unstarted() > 0);
@@ -61,24 +61,24 @@ class ParkingFeeder : public Feeder<System> {
   // Twice the lanes would always fill them with one kind. More make the change of kind rarer.
   static constexpr int kSlots = 4 * kLanes<Real>;
 
-  struct Ticket {
+  struct ParkedSet {
     i64 set;
     int rows_done;
   };
 
-  static WARPBIO_INLINE int progress_size(Solver& solver) {
+  static WARPBIO_INLINE int saved_variables(Solver& solver) {
     int size = 0;
-    solver.each_progress([&](const auto&) { ++size; });
+    solver.each_saved_variable([&](const auto&) { ++size; });
     return size;
   }
 
   WARPBIO_INLINE i64 unstarted() const { return this->job_.sets - started_; }
 
   // Keeps to one kind for as long as it fills the lanes. New sets are not stiff.
-  WARPBIO_INLINE void choose_kind(int mild_lanes, int stiff_lanes) {
-    int supply[2] = {mild_lanes + parked_[0], stiff_lanes + parked_[1]};
-    const int room = kSlots - supply[0] - supply[1];
-    startable_ = unstarted() < room ? static_cast<int>(unstarted()) : room;
+  WARPBIO_INLINE void choose_kind(int nonstiff_lanes, int stiff_lanes) {
+    int supply[2] = {nonstiff_lanes + parked_[0], stiff_lanes + parked_[1]};
+    const int free_slots = kSlots - supply[0] - supply[1];
+    startable_ = unstarted() < free_slots ? static_cast<int>(unstarted()) : free_slots;
     supply[0] += startable_;
     if (supply[stiff_] < kLanes<Real> && supply[!stiff_] > supply[stiff_]) stiff_ = !stiff_;
     wanted_ = stiff_ ? all_lanes<Real>() : Mask{};
@@ -91,17 +91,17 @@ class ParkingFeeder : public Feeder<System> {
 
   WARPBIO_INLINE void park(Solver& solver, int l) {
     const int slot = slot_of(!stiff_, parked_[!stiff_]++);
-    tickets_[slot] = {this->set_[l], this->done_[l]};
-    double* cell = progress_ + slot * width_;
-    solver.each_progress([&](const auto& x) { *cell++ = static_cast<double>(lane(x, l)); });
+    parked_sets_[slot] = {this->set_[l], this->done_[l]};
+    double* cell = saved_ + slot * width_;
+    solver.each_saved_variable([&](const auto& x) { *cell++ = static_cast<double>(lane(x, l)); });
   }
 
   WARPBIO_INLINE void resume(Solver& solver, int l) {
     const int slot = slot_of(stiff_, --parked_[stiff_]);
-    this->assign(l, tickets_[slot].set, tickets_[slot].rows_done);
-    const double* cell = progress_ + slot * width_;
+    this->assign(l, parked_sets_[slot].set, parked_sets_[slot].rows_done);
+    const double* cell = saved_ + slot * width_;
     const Mask here = first_lanes<Real>(l + 1) && !first_lanes<Real>(l);
-    solver.each_progress([&](auto& x) { x = here ? splat<decltype(+x)>(*cell++) : x; });
+    solver.each_saved_variable([&](auto& x) { x = here ? splat<decltype(+x)>(*cell++) : x; });
   }
 
   const Automatic<System>& method_;
@@ -113,8 +113,8 @@ class ParkingFeeder : public Feeder<System> {
   i64 started_ = 0;
   int startable_ = 0;
   int parked_[2] = {};  // sets that are not stiff, and sets that are
-  HeapArray<double> progress_;
-  Ticket tickets_[kSlots];
+  HeapArray<double> saved_;
+  ParkedSet parked_sets_[kSlots];
 };
 
 }  // namespace warpbio::ode

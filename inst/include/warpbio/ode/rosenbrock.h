@@ -15,14 +15,15 @@ struct Linearisation {
   using Real = typename System::Real;
 
   WARPBIO_INLINE explicit Linearisation(Step<System>& s)
-      : jacobian(s.system.nonzeros + 1), factors(s.system.factors), drift(s.system.states) {
+      : jacobian(s.system.nonzeros + 1), factors(s.system.factors), time_slope(s.system.states) {
     s.system.jacobian(s.t, s.y0, s.c, jacobian);
-    if (s.system.timed) s.system.time_derivative(s.t, s.y0, s.c, drift);
+    if (s.system.timed) s.system.time_derivative(s.t, s.y0, s.c, time_slope);
   }
 
-  Array<Real, decltype(System::nonzeros + Fixed<1>{})> jacobian;  // then its spectral size squared
+  Array<Real, decltype(System::nonzeros + Fixed<1>{})>
+      jacobian;  // then an estimate of its spectral radius squared
   Array<Real, decltype(System::factors)> factors;
-  StateArray<System> drift;
+  StateArray<System> time_slope;
 };
 
 template <class System>
@@ -40,19 +41,20 @@ struct Rosenbrock : MethodBase<System> {
 
     WARPBIO_ASSIGN(i, s.system.states, s.error[i], s.slope0[i]);
     solve(s, linear, kGamma, 0);
-    move(s, 3.0);
+    set_argument(s, 3.0);
     stage(s, linear, per_h, 0.6358126895828704, -0.42387512638858027, -14.155112264123755);
-    move(s, 2.849394379747939, 0.45842242204463923);
+    set_argument(s, 2.849394379747939, 0.45842242204463923);
     stage(s, linear, per_h, 0.4095798393397535, -0.3384627126235924, -17.97296035885952,
           -2.859693295451294);
-    move(s, -6.954028509809101, 2.489845061869568, -10.358996098473584);
+    set_argument(s, -6.954028509809101, 2.489845061869568, -10.358996098473584);
     stage(s, linear, per_h, 0.9769306725060716, 1.8046452872882734, 147.12150275711716,
           -1.41221402718213, 71.68940251302358);
-    move(s, 2.8029986275628964, 0.5072464736228206, -0.3988312541770524, -0.04721187230404641);
+    set_argument(s, 2.8029986275628964, 0.5072464736228206, -0.3988312541770524,
+                 -0.04721187230404641);
     stage(s, linear, per_h, 0.4288403609558664, 2.325825639765069, 165.43517024871676,
           -0.4592823456491126, 42.90938336958603, -5.961986721573306);
-    move(s, -7.502846399306121, 2.561846144803919, -11.627539656261098, -0.18268767659942256,
-         0.030198172008377946);
+    set_argument(s, -7.502846399306121, 2.561846144803919, -11.627539656261098,
+                 -0.18268767659942256, 0.030198172008377946);
     stage(s, linear, per_h, 1, 0, 24.854864614690072, -3.0009227002832186, 47.4931110020768,
           5.5814197821558125, -0.6610691825249471);
     WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.argument[i] + s.k(5)[i]);
@@ -68,7 +70,7 @@ struct Rosenbrock : MethodBase<System> {
   }
 
   // y = (1 - theta) y0 + theta (y1 + (1 - theta) (p + theta (q + theta r))), multiplied out.
-  static WARPBIO_INLINE void densify(Step<System>& s) {
+  static WARPBIO_INLINE void prepare_interpolant(Step<System>& s) {
     WARPBIO_EACH(i, s.system.states) {
       const Real p = s.combine(i, 25.948786856663858, -2.5579724845846235, 10.433815404888879,
                                -2.3679251022685204, 0.524948541321073, 1.1241088310450404,
@@ -85,7 +87,7 @@ struct Rosenbrock : MethodBase<System> {
 
  private:
   template <class... Weights>
-  static WARPBIO_INLINE void move(Step<System>& s, Weights... a) {
+  static WARPBIO_INLINE void set_argument(Step<System>& s, Weights... a) {
     WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + s.combine(i, a...));
   }
 
@@ -102,7 +104,7 @@ struct Rosenbrock : MethodBase<System> {
                                    int j) {
     if (s.system.timed && d != 0) {
       WARPBIO_ASSIGN(i, s.system.states, s.error[i],
-                     s.error[i] + static_cast<Scalar>(d) * s.h * linear.drift[i]);
+                     s.error[i] + static_cast<Scalar>(d) * s.h * linear.time_slope[i]);
     }
     s.system.solve(linear.factors, s.error, s.k(j));
   }

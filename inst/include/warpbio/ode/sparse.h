@@ -44,10 +44,10 @@ WARPBIO_INLINE void sparse_factor(const LuTable& table, Real shift, const Real* 
 
 // The unknown found last is used last, so that a row need not wait for it before starting.
 template <class Real>
-WARPBIO_INLINE void sparse_solve(const LuTable& table, const Real* lu, const Real* side,
+WARPBIO_INLINE void sparse_solve(const LuTable& table, const Real* lu, const Real* right_side,
                                  Real* __restrict__ solution, Real* __restrict__ x) {
   for (int k = 0; k < table.size; ++k) {
-    Real sum = side[table.pivot[k]];
+    Real sum = right_side[table.pivot[k]];
     for (int cell = table.start[k]; cell < table.diagonal[k]; ++cell) {
       sum = sum - lu[cell] * x[table.column[cell]];
     }

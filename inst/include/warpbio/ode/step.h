@@ -11,6 +11,14 @@ namespace warpbio::ode {
 template <class System>
 using StateArray = Array<typename System::Real, decltype(System::states)>;
 
+// 0 in the lanes where all `count` values are finite, and NaN in the others.
+template <class Size, class Real>
+WARPBIO_INLINE Real nan_unless_finite(Size count, const Real* values) {
+  Real sum{};
+  WARPBIO_EACH(i, count) sum += values[i] * 0;
+  return sum;
+}
+
 template <class System>
 struct Step {
   using Real = typename System::Real;
@@ -60,8 +68,8 @@ struct Step {
 };
 
 // A method adds to these defaults
-//   attempt(step)   from t, h, y0 and slope0: y1, slope1 and, if it is adaptive, error;
-//   densify(step)   after an attempt, and before interpolate() is used on it.
+//   attempt(step)              from t, h, y0 and slope0: y1, slope1 and, if it is adaptive, error;
+//   prepare_interpolant(step)  after an attempt, and before interpolate() is used on it.
 template <class System>
 struct MethodBase {
   using Real = typename System::Real;
@@ -81,9 +89,9 @@ struct MethodBase {
   // These lanes begin new sets.
   WARPBIO_INLINE void forget(Mask) {}
 
-  // Sees each attempt. `room` is the time left and `weight` the reciprocals of the tolerances.
+  // Sees each attempt. `weight` has the reciprocals of the tolerances.
   WARPBIO_INLINE void review(Step<System>&, const Real* /* weight */, Mask /* accepted */,
-                             Real /* room */) {}
+                             Real /* time_left */) {}
 
   // Offered the lanes whose step size has vanished; returns those that it wants to try again.
   WARPBIO_INLINE Mask rescue(Mask) { return Mask{}; }

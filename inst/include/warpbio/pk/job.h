@@ -5,7 +5,6 @@
 
 namespace warpbio::pk {
 
-// R/pk-records.R names these in the same order.
 enum Action : int {
   kWait,
   kReset,
@@ -17,7 +16,7 @@ enum Action : int {
   kSwitchOn,
 };
 
-// These follow ode::Status; R/pk-engine.R words them in the same order.
+// Further values of ode::Status.
 inline constexpr auto kBadDose = static_cast<ode::Status>(16);
 inline constexpr auto kTooManyDoses = static_cast<ode::Status>(17);
 inline constexpr auto kLagBeyondInterval = static_cast<ode::Status>(18);

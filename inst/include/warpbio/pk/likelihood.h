@@ -14,31 +14,33 @@ struct Score {
 
 inline constexpr double kHalfLogTwoPi = 0.9189385332046728;
 
-// erfc underflows near z = -38, so Mills's series takes over before that.
-WARPBIO_HD inline double log_normal_cdf(double z) {
+// erfc underflows near z = -38, so the asymptotic series of Mills's ratio takes over before that
+// (Abramowitz and Stegun 26.2.12).
+WARPBIO_INLINE double log_normal_cdf(double z) {
   if (z > -30) return ::log(0.5 * ::erfc(-0.7071067811865476 * z));
   const double u = 1 / (z * z);
   return -0.5 * z * z - ::log(-z) - kHalfLogTwoPi + ::log1p(u * (u * (3 - 15 * u) - 1));
 }
 
-// Of a standard normal value between `low` and `high`.
-WARPBIO_OUTLINE inline Score<double> interval_score(double low, double high) {
+// With P = Phi(high) - Phi(low), both ends proportional to 1 / SD, and [f] = f(high) - f(low):
+//   value = log P;  first = -[z phi(z)] / P;  second = [z (1 - z^2) phi(z)] / P - first^2.
+static WARPBIO_OUTLINE inline Score<double> interval_score(double low, double high) {
   const bool reflect = low + high > 0;  // into the tail in which the CDF keeps its digits
   const double ends[] = {reflect ? -high : low, reflect ? -low : high};
-  const double top = log_normal_cdf(ends[1]);
-  Score<double> score = {top + ::log1p(-::exp(log_normal_cdf(ends[0]) - top)), 0, 0};
+  const double log_upper = log_normal_cdf(ends[1]);
+  Score<double> score = {log_upper + ::log1p(-::exp(log_normal_cdf(ends[0]) - log_upper)), 0, 0};
   for (int side = 0; side < 2; ++side) {
     const double z = ends[side];
     if (!lanes::finite(z)) continue;
-    const double pull = (2 * side - 1) * z * ::exp(-0.5 * z * z - kHalfLogTwoPi - score.value);
-    score.first -= pull;
-    score.second += pull * (1 - z * z);
+    const double term = (2 * side - 1) * z * ::exp(-0.5 * z * z - kHalfLogTwoPi - score.value);
+    score.first -= term;
+    score.second += term * (1 - z * z);
   }
   score.second -= score.first * score.first;
   return score;
 }
 
-// A density leaves out its constant.
+// For the standardised residual z, a density gives -z^2 / 2 - log SD, without its constant.
 template <class Real>
 WARPBIO_INLINE Score<Real> observation_score(const Record& record, const Real* measure) {
   const Real mean = measure[kPrediction], precision = 1 / measure[kSd];
@@ -74,8 +76,8 @@ WARPBIO_INLINE void add_observation(const Record& record, const Real* measure, S
     terms[1 + i] += varies ? weight * score.first * slope[i] : Real{};
     WARPBIO_EACH(j, i + 1) {
       const int at = residuals + i * (i + 1) / 2 + j;
-      const Real bend = score.second * slope[i] * slope[j] + score.first * slope[at];
-      terms[1 + at] += varies ? weight * bend : Real{};
+      const Real second_derivative = score.second * slope[i] * slope[j] + score.first * slope[at];
+      terms[1 + at] += varies ? weight * second_derivative : Real{};
     }
   }
 }

@@ -3,7 +3,7 @@
 
 #include <warpbio/ode/integrator.h>
 #include <warpbio/pk/closed_form.h>
-#include <warpbio/pk/course.h>
+#include <warpbio/pk/history.h>
 #include <warpbio/pk/likelihood.h>
 
 namespace warpbio::pk {
@@ -62,7 +62,7 @@ WARPBIO_INLINE void solve(const System& system, const Job& job, int subject, int
     }
   };
   const CountOf<Real> reached =
-      Course<System, Solver<System>>(system, job, solver).run(first, last, observe);
+      History<System, Solver<System>>(system, job, solver).run(first, last, observe);
 
   terms[0] = terms[0] < infinity<Real>() ? terms[0] : -infinity<Real>();  // NaN: an SD of 0
   terms[0] = solver.ok() ? terms[0] : not_a_number<Real>();

@@ -11,18 +11,18 @@
 namespace warpbio::pk {
 
 template <class System, class Solver>
-class Course {
+class History {
  public:
   using Real = typename System::Real;
   using Mask = MaskOf<Real>;
 
-  WARPBIO_INLINE Course(const System& system, const Job& job, Solver& solver)
+  WARPBIO_INLINE History(const System& system, const Job& job, Solver& solver)
       : system_(system),
         job_(job),
         solver_(solver),
         pending_(system),
         previous_(system.states),
-        set_aside_(system.states) {}
+        superposed_(system.states) {}
 
   // Calls observe(record) at each observation, and returns the record that each lane reached. The
   // search for a steady state goes round this same loop, so that the solver is inlined only once.
@@ -49,7 +49,7 @@ class Course {
         set_gate(record.target, record.action == kSwitchOn);
       } else if (record.action != kWait) {
         if (system_.steady && record.steady()) next_cycle(record);
-        if (cycles_ > 0 || !constant_infusion(record)) give(record);
+        if (cycles_ > 0 || !constant_infusion(record)) give_dose(record);
       }
       if (cycles_ == 0) ++r;
     }
@@ -110,7 +110,7 @@ class Course {
     return constant_infusion(record) ? static_cast<double>(u64{1} << cycles_) : record.interval;
   }
 
-  WARPBIO_INLINE void give(const Record& record) {
+  WARPBIO_INLINE void give_dose(const Record& record) {
     auto all = ode::make_array<Real>(ode::Fixed<kDoseTerms>{} * system_.compartments);
     system_.dosing(solver_.t, solver_.y, solver_.c, all);
     Real term[kDoseTerms] = {};
@@ -146,44 +146,45 @@ class Course {
     pending_.push({start, end, instant ? amount : Real{}, instant ? Real{} : rate, record.target});
   }
 
-  // Each cycle gives the dose and runs for one interval; then the clock is put back. `cycles_` is 0
-  // again once the amounts before the dose have settled.
+  // Each cycle gives the dose and runs for one interval; then the time is set back. `cycles_` is 0
+  // again once the amounts before the dose have converged.
   WARPBIO_INLINE void next_cycle(const Record& record) {
     if (cycles_ == 0) {
-      WARPBIO_EACH(i, system_.compartments) set_aside_[i] = solver_.y[i];
+      WARPBIO_EACH(i, system_.compartments) superposed_[i] = solver_.y[i];
       pending_.suspend();
       reset();
       WARPBIO_EACH(i, system_.compartments) {
-        set_aside_[i] = record.action == kAddSteadyState ? set_aside_[i] - solver_.y[i] : Real{};
+        superposed_[i] = record.action == kAddSteadyState ? superposed_[i] - solver_.y[i] : Real{};
         previous_[i] = solver_.y[i];
       }
       last_change_ = Real{};
-      settled_ = Mask{};
+      converged_ = Mask{};
       cycles_ = 1;
       return;
     }
     pending_.shift(-span(record));
     solver_.t = splat<Real>(record.time);
-    judge_cycle();
+    test_convergence();
     if (++cycles_ > (constant_infusion(record) ? kMostDoublings : kMostCycles)) {
-      solver_.fail(!settled_, kNoSteadyState);
+      solver_.fail(!converged_, kNoSteadyState);
     }
-    if (any(solver_.ok() && !settled_)) return;
-    WARPBIO_EACH(i, system_.compartments) solver_.y[i] += set_aside_[i];
+    if (any(solver_.ok() && !converged_)) return;
+    WARPBIO_EACH(i, system_.compartments) solver_.y[i] += superposed_[i];
     pending_.resume();
     cycles_ = 0;
     changed_ = true;
   }
 
   // Changes that shrink by the ratio q leave q / (1 - q) times the last one still to come.
-  WARPBIO_INLINE void judge_cycle() {
+  WARPBIO_INLINE void test_convergence() {
     Real change{};  // in tolerances
     WARPBIO_EACH(i, system_.compartments) {
       const Real tolerance = job_.control.atol + job_.control.rtol * lanes::fabs(solver_.y[i]);
       change = lanes::larger(lanes::fabs(solver_.y[i] - previous_[i]) / tolerance, change);
       previous_[i] = solver_.y[i];
     }
-    settled_ = settled_ || change < 1e-3 || (change < 1 && change * change < last_change_ - change);
+    converged_ =
+        converged_ || change < 1e-3 || (change < 1 && change * change < last_change_ - change);
     last_change_ = change;
   }
 
@@ -192,12 +193,13 @@ class Course {
   Solver& solver_;
   Pending<System> pending_;
   int covariate_row_ = -1;
-  bool changed_ = false;  // the solver has yet to hear of new amounts or parameters
+  bool changed_ = false;  // amounts or parameters have changed since the solver was restarted
 
   int cycles_ = 0;
-  ode::StateArray<System> previous_, set_aside_;
+  ode::StateArray<System> previous_;    // the amounts one cycle earlier
+  ode::StateArray<System> superposed_;  // what SS = 2 adds the steady state to
   Real last_change_{};
-  Mask settled_{};
+  Mask converged_{};
 };
 
 }  // namespace warpbio::pk

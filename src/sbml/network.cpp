@@ -1,0 +1,21 @@
+#include "sbml/network.h"
+
+namespace warpbio::sbml {
+
+const char* kind_name(const Symbol& symbol) {
+  constexpr const char* kNames[] = {"compartment", "species", "parameter", "reaction",
+                                    "stoichiometry"};
+  return kNames[static_cast<int>(symbol.kind)];
+}
+
+const char* role_name(const Symbol& symbol) {
+  if (symbol.rule != kNone) return "assignment rule";
+  if (symbol.rate != kNone) return "rate rule";
+  if (symbol.kind == Kind::species && !symbol.constant) {
+    return symbol.boundary ? "boundary" : "floating";
+  }
+  if (symbol.is_event_target) return "set by events";
+  return symbol.initial != kNone ? "initial assignment" : "constant";
+}
+
+}  // namespace warpbio::sbml
