@@ -289,8 +289,16 @@ cpp_wf_sample <- function(settings, counts, slice, chromosomes, sample, with_rep
     .Call(`_warpbio_cpp_wf_sample`, settings, counts, slice, chromosomes, sample, with_replacement, seed)
 }
 
-cpp_wf_expected <- function(settings, model, sample, with_replacement, by_moments) {
-    .Call(`_warpbio_cpp_wf_expected`, settings, model, sample, with_replacement, by_moments)
+cpp_wf_expected <- function(settings, model, sample, with_replacement) {
+    .Call(`_warpbio_cpp_wf_expected`, settings, model, sample, with_replacement)
+}
+
+cpp_wf_exact_obstacle <- function(model, sample) {
+    .Call(`_warpbio_cpp_wf_exact_obstacle`, model, sample)
+}
+
+cpp_sfs_project <- function(settings, cells, sample) {
+    .Call(`_warpbio_cpp_sfs_project`, settings, cells, sample)
 }
 
 cpp_wf_poisson <- function(means, seed, replicate) {

@@ -66,16 +66,21 @@ sfs_project <- function(x, n) {
   while_unfolded(x, function(x) {
     values <- known_values(x)
     mask <- as.vector(is.na(x))
-    # Each product works on the first dimension and makes it the last.
+    # Each pass works on the first dimension and makes it the last.
     for (p in seq_along(n)) {
-      copies <- 0:from[p]
-      weights <- outer(copies, 0:n[p], function(k, i) stats::dhyper(i, k, from[p] - k, n[p]))
-      reaches <- outer(copies, 0:n[p], function(k, i) i <= k & n[p] - i <= from[p] - k)
-      values <- crossprod(matrix(values, length(copies)), weights)
-      mask <- crossprod(matrix(mask, length(copies)), reaches) > 0
+      values <- cpp_sfs_project(compute_settings("cpu"), matrix(values, from[p] + 1), n[p])
+      mask <- project_mask(matrix(mask, from[p] + 1), n[p])
     }
     update_sfs(x, values, n + 1L, mask)
   })
+}
+
+# Cell i of a subsample of n from m draws on the cells i to i + m - n, and is masked if any of those
+# is. `mask` has a column for each spectrum, and the result a row.
+project_mask <- function(mask, n) {
+  masked_before <- c(0, cumsum(mask))
+  first <- outer((seq_len(ncol(mask)) - 1) * nrow(mask), seq_len(n + 1), "+")
+  masked_before[first + nrow(mask) - n] > masked_before[first]
 }
 
 #' @rdname sfs_fold

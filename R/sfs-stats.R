@@ -28,7 +28,8 @@ sfs_stats <- function(x) {
   )
 }
 
-# pi, Watterson's theta and Tajima's D from one population's sites with 0 to n copies.
+# pi, Watterson's theta and Tajima's D from one population's sites with 0 to n copies. The constants
+# of the variance have their names in Tajima (1989).
 diversity <- function(sites) {
   n <- length(sites) - 1
   if (n < 2) {
@@ -45,6 +46,8 @@ diversity <- function(sites) {
   c(pi, s / a1, if (n > 3 && variance > 0) (pi - s / a1) / sqrt(variance) else NA)
 }
 
+# Weir and Cockerham (1984), for r populations that mate at random: the component of variance
+# between populations over the total, each summed over sites.
 weir_cockerham <- function(sites, dims) {
   sampled <- which(dims > 1)
   r <- length(sampled)

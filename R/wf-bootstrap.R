@@ -39,7 +39,7 @@ bootstrap_backend <- function(fit, scaling) {
 # All replicates start from the same point, so they share the spectra around it.
 refit_spectra <- function(numbers, seed, fit) {
   progress <- compute_settings()$progress
-  spectra <- remembered_spectra(fit, NULL, NULL)
+  spectra <- cached_spectra(fit, NULL, NULL)
   width <- scoring_widths[[fit$method]][2]
   lapply(seq_along(numbers), function(i) {
     if (!is.null(progress)) progress("Bootstrapping", i / length(numbers))

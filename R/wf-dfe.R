@@ -94,7 +94,7 @@ continuous_dfe <- function(label, sign, quantile, cdf, density) {
   )
 }
 
-# On [-1, 1], from the eigenvectors of the Jacobi matrix.
+# On [-1, 1], from the eigenvectors of the Jacobi matrix (Golub and Welsch 1969).
 gauss_legendre <- function(n) {
   k <- seq_len(n - 1)
   jacobi <- matrix(0, n, n)

@@ -33,9 +33,9 @@ maximise_likelihood <- function(problem, spectra, at, widths) {
 # The best of the point, its neighbours and a damped step, and the damping to try next.
 scoring_step <- function(evaluate, point, space, width, damping) {
   # On a linear scale, differences keep pace with a parameter that has outgrown its start.
-  reach <- ifelse(space$logarithmic, 1, pmax(abs(point$at), 1))
+  step_scale <- ifelse(space$logarithmic, 1, pmax(abs(point$at), 1))
   differences <- lapply(seq_along(point$at), function(i) {
-    central_difference(evaluate, point, i, width * reach[i])
+    central_difference(evaluate, point, i, width * step_scale[i])
   })
   slopes <- matrix(unlist(lapply(differences, `[[`, "slope")), ncol = length(point$at))
   score <- colSums(slopes * (point$observed - point$expected))
@@ -45,7 +45,7 @@ scoring_step <- function(evaluate, point, space, width, damping) {
   best <- most_likely(c(list(point), lapply(differences, `[[`, "best")))
   for (attempt in seq_len(if (length(free) > 0) 7 else 0)) {
     step <- damped_step(information[free, free, drop = FALSE], score[free], damping)
-    step <- step / max(1, abs(step) / reach[free])
+    step <- step / max(1, abs(step) / step_scale[free])
     trial <- evaluate(replace(point$at, free, point$at[free] + step))
     if (trial$loglik > best$loglik) {
       return(list(point = trial, damping = max(damping / 10, 1e-6)))

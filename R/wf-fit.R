@@ -57,7 +57,7 @@ wf_fit <- function(data, build, start, lower = -Inf, upper = Inf, scale = TRUE, 
   )
   problem$method <- choose_fit_method(problem, check_choice(method, c("auto", "exact", "simulate")))
   if (problem$method == "simulate") problem$seed <- resolve_seed(seed)
-  spectra <- remembered_spectra(problem, backend, threads)
+  spectra <- cached_spectra(problem, backend, threads)
   spectra$at(problem$space$start, strict = TRUE)
   best <- maximise_likelihood(
     problem, spectra, problem$space$start, scoring_widths[[problem$method]]
@@ -159,17 +159,17 @@ choose_fit_method <- function(problem, method) {
   }
   space <- problem$space
   nearby <- ifelse(space$start + 0.01 <= space$upper, space$start + 0.01, space$start - 0.01)
-  models <- list(build_model(problem, space$start), if_possible(build_model(problem, nearby)))
-  obstacles <- lapply(Filter(length, models), exact_obstacle, n = dim(problem$data) - 1)
+  models <- list(build_model(problem, space$start), null_if_refused(build_model(problem, nearby)))
+  obstacles <- lapply(Filter(length, models), cpp_wf_exact_obstacle, dim(problem$data) - 1)
   if (length(unlist(obstacles)) == 0) "exact" else "simulate"
 }
 
-if_possible <- function(value) {
+null_if_refused <- function(value) {
   tryCatch(value, warpbio_input_error = function(e) NULL, warpbio_memory_error = function(e) NULL)
 }
 
 # at() gives the model's spectrum at a point, or NULL if there is none, and computes each only once.
-remembered_spectra <- function(problem, backend, threads) {
+cached_spectra <- function(problem, backend, threads) {
   known <- new.env()
   compute <- function(at) {
     model <- build_model(problem, at)
@@ -187,7 +187,7 @@ remembered_spectra <- function(problem, backend, threads) {
     at = function(at, strict = FALSE) {
       key <- paste(sprintf("%a", at), collapse = " ")
       if (!exists(key, known, inherits = FALSE)) {
-        known[[key]] <- if (strict) compute(at) else if_possible(compute(at))
+        known[[key]] <- if (strict) compute(at) else null_if_refused(compute(at))
       }
       known[[key]]
     },

@@ -66,13 +66,13 @@ population_numbers <- function(x, t, labels) {
 }
 
 # `proportions[from, to, k]` is the k-th table with the residents added.
-compile_migration <- function(moves, chromosomes) {
+compile_migration <- function(flows, chromosomes) {
   count <- ncol(chromosomes)
-  require_memory(16 * count^2 * length(moves$tables), "The migration matrices")
-  matrices <- Map(parent_proportions, moves$tables, moves$first, count)
-  check_ancestry(matrices, moves$index, chromosomes > 0, moves$generations)
+  require_memory(16 * count^2 * length(flows$tables), "The migration matrices")
+  matrices <- Map(parent_proportions, flows$tables, flows$first, count)
+  check_ancestry(matrices, flows$index, chromosomes > 0, flows$generations)
   list(
-    migration = moves$index,
+    migration = flows$index,
     proportions = array(as.numeric(unlist(matrices)), c(count, count, length(matrices)))
   )
 }
@@ -104,22 +104,38 @@ check_ancestry <- function(matrices, index, exists, generations) {
     return()
   }
   changes <- function(schedule) if (nrow(schedule) > 1) which(rowSums(diff(schedule) != 0) > 0)
-  suspects <- c(1, changes(index), changes(exists), changes(exists) + 1)
-  for (t in sort.int(unique(suspects[suspects <= generations]))) {
+  candidates <- c(1, changes(index), changes(exists), changes(exists) + 1)
+  for (t in sort.int(unique(candidates[candidates <= generations]))) {
     k <- schedule_at(index, t)[1]
-    shares <- if (k == 0) diag(ncol(exists)) else matrices[[k]]
-    orphans <- shares > 0 & outer(!schedule_at(exists, t - 1)[1, ], schedule_at(exists, t)[1, ])
-    if (!any(orphans)) next
-    pair <- which(orphans, arr.ind = TRUE)[1, ]
-    if (pair[1] == pair[2]) {
-      stop_migration(
-        t, "population ", pair[2], " is founded then, so the proportions into it must sum to 1, ",
-        "not ", describe(1 - shares[pair[1], pair[2]]), "."
-      )
+    absent <- !schedule_at(exists, t - 1)[1, ]
+    present <- schedule_at(exists, t)[1, ]
+    if (k == 0) {
+      if (any(absent & present)) stop_unfounded(t, which(absent & present)[[1]], 0)
+    } else {
+      check_parents(matrices[[k]], absent, present, t)
     }
-    stop_migration(
-      t, "population ", pair[2], " has parents from population ", pair[1], ", which does not ",
-      "exist in generation ", big(t - 1), "."
-    )
   }
+}
+
+# `absent` marks the populations that lack in the parents' generation, and `present` those that
+# exist in generation `t`.
+check_parents <- function(shares, absent, present, t) {
+  orphans <- which(shares > 0 & outer(absent, present), arr.ind = TRUE)
+  if (nrow(orphans) == 0) {
+    return()
+  }
+  from <- orphans[1, 1]
+  to <- orphans[1, 2]
+  if (from == to) stop_unfounded(t, to, 1 - shares[to, to])
+  stop_migration(
+    t, "population ", to, " has parents from population ", from, ", which does not exist in ",
+    "generation ", big(t - 1), "."
+  )
+}
+
+stop_unfounded <- function(t, population, total) {
+  stop_migration(
+    t, "population ", population, " is founded then, so the proportions into it must sum to 1, ",
+    "not ", describe(total), "."
+  )
 }

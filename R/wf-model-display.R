@@ -45,17 +45,17 @@ print_dadi_units <- function(model, states) {
     h = ifelse(s == 0, ifelse(states$w1 == 1, 0.5, NA), h)
   )
   print(units, row.names = FALSE, digits = 4)
-  moves <- migration_rows(model, schedule_at(model$migration, model$generations)[1])
-  if (nrow(moves) > 0) {
-    rates <- sprintf("m%d%d = %.4g", moves$to, moves$from, unit * moves$proportion)
+  flows <- migration_rows(model, schedule_at(model$migration, model$generations)[1])
+  if (nrow(flows) > 0) {
+    rates <- sprintf("m%d%d = %.4g", flows$to, flows$from, unit * flows$proportion)
     cat("Migration in the last generation: ", enumerate(rates, 12), "\n", sep = "")
   }
 }
 
 # The k-th migration table, without residents.
 migration_rows <- function(model, k) {
-  count <- length(model$populations)
-  shares <- matrix(if (k == 0) 0 else model$proportions[, , k], count, count) * (1 - diag(count))
+  count <- if (k == 0) 0 else length(model$populations)
+  shares <- matrix(model$proportions[, , k], count, count) * (1 - diag(count))
   pairs <- which(shares > 0, arr.ind = TRUE)
   data.frame(from = pairs[, 1], to = pairs[, 2], proportion = shares[pairs])
 }
@@ -64,9 +64,9 @@ migration_rows <- function(model, k) {
 plot.wf_model <- function(x, ...) {
   check_wf_model(x)
   index <- schedule_at(x$migration, 0:x$generations)[-1]
-  spells <- rle(index)
-  last <- cumsum(spells$lengths)
-  shown <- which(spells$values > 0)
+  periods <- rle(index)
+  last <- cumsum(periods$lengths)
+  shown <- which(periods$values > 0)
   shown <- shown[thin(length(shown), 40)]
   t <- sort(unique(c(thin(x$generations + 1, 2000) - 1, last[shown], last[shown] - 1)))
   half <- schedule_at(x$size, t) / 2
@@ -83,7 +83,7 @@ plot.wf_model <- function(x, ...) {
     graphics::polygon(outline, c(t, rev(t)), col = colours[p], border = NA)
   }
   for (i in shown) {
-    draw_migration(migration_rows(x, spells$values[i]), centre, last[i], spells$lengths[i])
+    draw_migration(migration_rows(x, periods$values[i]), centre, last[i], periods$lengths[i])
   }
   invisible(x)
 }
@@ -92,13 +92,13 @@ plot.wf_model <- function(x, ...) {
 thin <- function(n, most) unique(round(seq(1, n, length.out = min(n, most))))
 
 # Pulses are solid arrows; lasting migration is dashed, spread over its generations.
-draw_migration <- function(moves, centre, last, length) {
-  if (nrow(moves) == 0) {
+draw_migration <- function(flows, centre, last, length) {
+  if (nrow(flows) == 0) {
     return()
   }
-  y <- last - (length - 1) * seq_len(nrow(moves)) / (nrow(moves) + 1)
+  y <- last - (length - 1) * seq_len(nrow(flows)) / (nrow(flows) + 1)
   graphics::arrows(
-    centre[moves$from], y, centre[moves$to], y,
+    centre[flows$from], y, centre[flows$to], y,
     length = 0.08, lty = if (length == 1) 1 else 2
   )
 }

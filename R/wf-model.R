@@ -59,9 +59,9 @@ wf_model <- function(size, mu, sites, generations, s = 0, h = 0.5, inbreeding = 
     ),
     selection$schedules
   )
-  moves <- evaluate_migration(migration, generations, colnames(schedules$size))
-  labels <- population_labels(schedules, moves$populations)
-  schedules <- Map(widen_schedule, schedules, names(schedules), list(labels))
+  flows <- evaluate_migration(migration, generations, colnames(schedules$size))
+  labels <- population_labels(schedules, flows$populations)
+  schedules <- Map(expand_columns, schedules, names(schedules), list(labels))
   chromosomes <- count_chromosomes(schedules$size, schedules$inbreeding)
   structure(
     c(
@@ -71,7 +71,7 @@ wf_model <- function(size, mu, sites, generations, s = 0, h = 0.5, inbreeding = 
         mutation = schedules$mu * sites, inbreeding = schedules$inbreeding
       ),
       compile_selection(selection, schedules, chromosomes),
-      compile_migration(moves, chromosomes)
+      compile_migration(flows, chromosomes)
     ),
     class = "wf_model"
   )
@@ -94,8 +94,8 @@ population_labels <- function(schedules, migrating) {
 
 count_chromosomes <- function(size, inbreeding) {
   rows <- max(nrow(size), nrow(inbreeding))
-  size <- lengthen(size, rows)
-  chromosomes <- round(2 * size / (1 + lengthen(inbreeding, rows)))
+  size <- expand_rows(size, rows)
+  chromosomes <- round(2 * size / (1 + expand_rows(inbreeding, rows)))
   refuse_where(
     (size > 0 & chromosomes == 0) | chromosomes > .Machine$integer.max, size,
     "`size` must be 0 or give from 1 to 2,147,483,647 chromosomes"

@@ -43,16 +43,17 @@ bind_generations <- function(values, arg) {
   }
   if (any(widths != width)) flat <- rep(flat, rep(width / widths, widths))
   labels <- names(values[[which.max(widths)]])
-  shorten(matrix(as.numeric(flat), ncol = width, byrow = TRUE, dimnames = list(NULL, labels)))
+  schedule <- matrix(as.numeric(flat), ncol = width, byrow = TRUE, dimnames = list(NULL, labels))
+  collapse_schedule(schedule)
 }
 
 # One row, if all are the same.
-shorten <- function(schedule) {
+collapse_schedule <- function(schedule) {
   constant <- isTRUE(all(schedule == rep(schedule[1, ], each = nrow(schedule))))
   if (constant) schedule[1, , drop = FALSE] else schedule
 }
 
-lengthen <- function(schedule, rows) {
+expand_rows <- function(schedule, rows) {
   if (nrow(schedule) == rows) schedule else schedule[rep(1, rows), , drop = FALSE]
 }
 
@@ -69,7 +70,7 @@ names_populations <- function(names, labels, arg) {
 }
 
 # A column for each population, matched by name if the names are the populations'.
-widen_schedule <- function(schedule, arg, labels) {
+expand_columns <- function(schedule, arg, labels) {
   if (!ncol(schedule) %in% c(1, length(labels))) {
     abort(
       "input", "`", arg, "` gives ", ncol(schedule), " values, but the model has ",

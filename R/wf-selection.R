@@ -111,7 +111,8 @@ compile_selection <- function(selection, schedules, chromosomes) {
     compiled$homozygote <- schedules$homozygote - 1
   } else {
     rows <- max(nrow(schedules[["s"]]), nrow(schedules[["h"]]))
-    compiled$heterozygote <- lengthen(schedules[["s"]], rows) * lengthen(schedules[["h"]], rows)
+    compiled$heterozygote <-
+      expand_rows(schedules[["s"]], rows) * expand_rows(schedules[["h"]], rows)
     compiled$homozygote <- schedules[["s"]]
   }
   check_fitnesses(compiled, chromosomes)
@@ -133,17 +134,12 @@ check_fitnesses <- function(compiled, chromosomes) {
   for (genotype in c("homozygote", "heterozygote")) {
     if (all(compiled[[genotype]] == 0)) next
     rows <- max(nrow(compiled[[genotype]]), nrow(chromosomes), nrow(compiled$curve))
-    coefficient <- lengthen(compiled[[genotype]], rows)
-    fitness <- 1 + pmin(
-      coefficient * lengthen(factors[[1]], rows), coefficient * lengthen(factors[[2]], rows)
-    )
+    coefficient <- expand_rows(compiled[[genotype]], rows)
+    ends <- lapply(factors, expand_rows, rows)
+    fitness <- 1 + pmin(coefficient * ends[[1]], coefficient * ends[[2]])
     refuse_where(
-      fitness < 0 & lengthen(chromosomes, rows) > 0, fitness,
+      fitness < 0 & expand_rows(chromosomes, rows) > 0, fitness,
       paste0("The fitness of the ", genotype, " must not be negative")
     )
   }
-}
-
-is_neutral <- function(model) {
-  all(unlist(factor_range(model)) == 0) || (all(model$heterozygote == 0, model$homozygote == 0))
 }

@@ -99,7 +99,7 @@ inherit_sizes <- function(model, start) {
     )
   }
   if (any(before != now)) {
-    model$chromosomes <- lengthen(model$chromosomes, model$generations + 1)
+    model$chromosomes <- expand_rows(model$chromosomes, model$generations + 1)
     model$chromosomes[1, ] <- before[seq_len(count)]
   }
   model

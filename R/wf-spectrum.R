@@ -60,33 +60,15 @@ wf_expected_sfs <- function(model, n, sampling = "binomial", threads = NULL) {
   check_wf_model(model)
   replace <- with_replacement(sampling)
   n <- check_sample_sizes(n, model, model$generations, replace)
-  obstacle <- exact_obstacle(model, n)
+  obstacle <- cpp_wf_exact_obstacle(model, n)
   if (!is.null(obstacle)) {
     abort(
       "unsupported", "There is no exact spectrum for ", obstacle, ". Simulate it instead: ",
       "wf_sfs(wf_simulate(model), n)."
     )
   }
-  by_moments <- sum(n) <= most_moments && is_neutral(model)
-  cells <- cpp_wf_expected(compute_settings("cpu", threads), model, n, replace, by_moments)
+  cells <- cpp_wf_expected(compute_settings("cpu", threads), model, n, replace)
   model_spectrum(cells, n, model)
-}
-
-# Beyond this total sample size, 31 digits no longer leave 6 in the spectrum.
-most_moments <- 140
-
-# What stands in the way of an exact spectrum, or NULL.
-exact_obstacle <- function(model, n) {
-  count <- length(model$populations)
-  if (count == 1) {
-    NULL
-  } else if (count > 3) {
-    "more than three populations"
-  } else if (!is_neutral(model)) {
-    "selection in more than one population"
-  } else if (sum(n) > most_moments) {
-    paste("a sample of more than", most_moments, "chromosomes from several populations")
-  }
 }
 
 with_replacement <- function(sampling) {

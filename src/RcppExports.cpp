@@ -874,16 +874,38 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_wf_expected
-SEXP cpp_wf_expected(SEXP settings, Rcpp::List model, std::vector<int> sample, bool with_replacement, bool by_moments);
-RcppExport SEXP _warpbio_cpp_wf_expected(SEXP settingsSEXP, SEXP modelSEXP, SEXP sampleSEXP, SEXP with_replacementSEXP, SEXP by_momentsSEXP) {
+SEXP cpp_wf_expected(SEXP settings, Rcpp::List model, std::vector<int> sample, bool with_replacement);
+RcppExport SEXP _warpbio_cpp_wf_expected(SEXP settingsSEXP, SEXP modelSEXP, SEXP sampleSEXP, SEXP with_replacementSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
     Rcpp::traits::input_parameter< std::vector<int> >::type sample(sampleSEXP);
     Rcpp::traits::input_parameter< bool >::type with_replacement(with_replacementSEXP);
-    Rcpp::traits::input_parameter< bool >::type by_moments(by_momentsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_wf_expected(settings, model, sample, with_replacement, by_moments));
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_expected(settings, model, sample, with_replacement));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_wf_exact_obstacle
+SEXP cpp_wf_exact_obstacle(Rcpp::List model, std::vector<int> sample);
+RcppExport SEXP _warpbio_cpp_wf_exact_obstacle(SEXP modelSEXP, SEXP sampleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type sample(sampleSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_exact_obstacle(model, sample));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_sfs_project
+SEXP cpp_sfs_project(SEXP settings, Rcpp::NumericMatrix cells, int sample);
+RcppExport SEXP _warpbio_cpp_sfs_project(SEXP settingsSEXP, SEXP cellsSEXP, SEXP sampleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type cells(cellsSEXP);
+    Rcpp::traits::input_parameter< int >::type sample(sampleSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_sfs_project(settings, cells, sample));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -986,7 +1008,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_wf_plan", (DL_FUNC) &_warpbio_cpp_wf_plan, 3},
     {"_warpbio_cpp_wf_simulate", (DL_FUNC) &_warpbio_cpp_wf_simulate, 3},
     {"_warpbio_cpp_wf_sample", (DL_FUNC) &_warpbio_cpp_wf_sample, 7},
-    {"_warpbio_cpp_wf_expected", (DL_FUNC) &_warpbio_cpp_wf_expected, 5},
+    {"_warpbio_cpp_wf_expected", (DL_FUNC) &_warpbio_cpp_wf_expected, 4},
+    {"_warpbio_cpp_wf_exact_obstacle", (DL_FUNC) &_warpbio_cpp_wf_exact_obstacle, 2},
+    {"_warpbio_cpp_sfs_project", (DL_FUNC) &_warpbio_cpp_sfs_project, 3},
     {"_warpbio_cpp_wf_poisson", (DL_FUNC) &_warpbio_cpp_wf_poisson, 3},
     {"_warpbio_cpp_wf_binomials", (DL_FUNC) &_warpbio_cpp_wf_binomials, 4},
     {NULL, NULL, 0}

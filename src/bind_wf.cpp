@@ -6,7 +6,6 @@
 #include "wf/expected.h"
 #include "wf/sampling.h"
 #include "wf/simulate.h"
-#include "wf/streams.h"
 
 using namespace warpbio;
 using Rcpp::List;
@@ -49,7 +48,7 @@ std::vector<Pair> read_pairs(SEXP x) {
   return pairs;
 }
 
-wf::Model read_model(const Context& context, const List& model) {
+wf::Parameters read_parameters(const List& model) {
   wf::Parameters m;
   m.generations = Rf_asInteger(model["generations"]);
   const int populations = m.populations = Rf_ncols(model["chromosomes"]);
@@ -69,7 +68,11 @@ wf::Model read_model(const Context& context, const List& model) {
   m.migration = read_schedule<int>(model, "migration", 1, 0, matrices);
   m.knots = read_pairs<wf::Knot>(model["knots"]);
   m.classes = read_pairs<wf::EffectClass>(model["classes"]);
-  return wf::Model(context, std::move(m));
+  return m;
+}
+
+wf::Model read_model(const Context& context, const List& model) {
+  return wf::Model(context, read_parameters(model));
 }
 
 Rcpp::RObject allocate_spectrum(const Context& context, const std::vector<int>& sample) {
@@ -175,27 +178,37 @@ SEXP cpp_wf_sample(SEXP settings, SEXP counts, int slice, std::vector<int> chrom
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_wf_expected(SEXP settings, Rcpp::List model, std::vector<int> sample,
-                     bool with_replacement, bool by_moments) {
+                     bool with_replacement) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     const wf::Model compiled = read_model(context, model);
     const Rcpp::RObject spectrum = allocate_spectrum(context, sample);
-    if (by_moments) {
-      wf::expected_by_moments(context, compiled, sample, with_replacement, REAL(spectrum));
-    } else {
-      wf::expected_by_chain(context, compiled, sample[0], with_replacement, REAL(spectrum));
-    }
+    wf::expected_exactly(context, compiled, sample, with_replacement, REAL(spectrum));
     return spectrum;
   });
 }
 
-// Poisson counts that depend on the seed and the replicate alone.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_wf_exact_obstacle(Rcpp::List model, std::vector<int> sample) {
+  return bind::guarded([&]() -> SEXP {
+    const std::string obstacle = wf::exact_obstacle(read_parameters(model), sample);
+    return obstacle.empty() ? R_NilValue : Rcpp::wrap(obstacle);
+  });
+}
+
+// Projects the first dimension of `cells`, a matrix, to `sample` chromosomes and makes it the last.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_sfs_project(SEXP settings, Rcpp::NumericMatrix cells, int sample) {
+  return bind::with_context(settings, [&](const Context& context) -> SEXP {
+    const Rcpp::RObject projected =
+        bind::allocate_matrix(context, REALSXP, cells.ncol(), sample + 1, "The spectrum");
+    wf::project(context, cells.begin(), cells.nrow() - 1, cells.ncol(), sample, REAL(projected));
+    return projected;
+  });
+}
+
 // [[Rcpp::export(rng = false)]]
 std::vector<double> cpp_wf_poisson(std::vector<double> means, double seed, int replicate) {
-  const u64 key = derive_key(static_cast<u64>(seed), wf::kBootstrapStream, replicate);
-  for (std::size_t i = 0; i < means.size(); ++i) {
-    means[i] = draw_poisson(means[i], philox(key, {u32(i), 0, 0, 0}).a);
-  }
-  return means;
+  return wf::poisson_counts(std::move(means), static_cast<u64>(seed), replicate);
 }
 
 // For the tests of the sampler: the draw that each 32-bit word gives.

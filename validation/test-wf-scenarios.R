@@ -13,8 +13,8 @@ for (id in setdiff(scenario_ids, "split_asymmetric_migration")) {
     cells <- function(sampling) {
       scenario_cells(wf_expected_sfs(model, scenario$sample, sampling), table)
     }
-    expect_cells(cells("binomial"), table$expected, 1e-6)
-    expect_cells(cells("hypergeometric"), table$expected_hypergeometric, 1e-6)
+    expect_each_close(cells("binomial"), table$expected, 1e-6)
+    expect_each_close(cells("hypergeometric"), table$expected_hypergeometric, 1e-6)
   })
 }
 

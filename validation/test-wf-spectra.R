@@ -55,7 +55,7 @@ test_that("the YRI_CEU model has dadi's likelihood, and is found from 30% off", 
   # The discrete model tends to the diffusion; dadi's own two grids differ by 0.3 and 0.25%.
   expected <- wf_expected_sfs(yri_ceu_model(published, 2e4), 20)
   expect_lt(abs(sfs_loglik(expected, data) - values$finer$log_likelihood), 0.3)
-  expect_cells(sfs_theta(expected, data), values$finer$theta, 0.0025)
+  expect_each_close(sfs_theta(expected, data), values$finer$theta, 0.0025)
   fit <- yri_ceu_fit(data, published * c(1.3, 0.7), 2000)
   expect_gt(as.numeric(logLik(fit)), -1075)
 })

@@ -24,8 +24,8 @@ WARPBIO_INLINE Register product_error(Register a, Register b, Register product) 
 #if WARPBIO_HAS_FMA
   return Register{fma(a[0], b[0], -product[0]), fma(a[1], b[1], -product[1])};
 #else
-  return beta_math::split_product_error(a, Register(beta_math::upper_half(Bits(a))), b,
-                                        Register(beta_math::upper_half(Bits(b))), product);
+  return split_product_error(a, Register(upper_half(Bits(a))), b, Register(upper_half(Bits(b))),
+                             product);
 #endif
 }
 

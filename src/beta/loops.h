@@ -94,7 +94,7 @@ WARPBIO_INLINE Lanes interpolate(const TableView& table, const u64* index, const
         d * (c[1] + d * ((c[2] + d * c[3]) + d2 * ((c[4] + d * c[5]) + d2 * (c[6] + d * c[7]))));
   }
   if (table.additive) return lead + change;
-  const math::Exponential<Lanes> growth = math::split_exp(math::widen(change));
+  const math::Exponential<Lanes> growth = math::split_exp(to_double_double(change));
   const Lanes value = times_power_of_two(lead + lead * growth.excess, growth.power);
   return at_most(table.ceiling, value);  // in this order, a NaN stays
 }

@@ -16,14 +16,14 @@ constexpr int kWholeNodes = 16;   // at each end, before the spacing starts to g
 constexpr double kBlend = 2.5;    // the nodes over which it starts
 constexpr double kCutoff = 45;    // probabilities under exp(-45) are dropped
 
-// max(x, 0) blurred by a Gaussian, and its slope.
+// max(x, 0) convolved with a Gaussian, and its slope.
 double ramp_slope(double x) { return 0.5 * std::erfc(-x / (kBlend * M_SQRT2)); }
 double ramp(double x) {
   return x * ramp_slope(x) +
          kBlend / std::sqrt(2 * M_PI) * std::exp(-x * x / (2 * kBlend * kBlend));
 }
 
-// log x! - (x log x - x).
+// log x! - (x log x - x), from 20 on by Stirling's series.
 double factorial_remainder(double x) {
   if (x == 0) return 0;
   if (x < 20) return std::log(std::tgamma(x + 1)) - x * std::log(x) + x;
@@ -31,7 +31,8 @@ double factorial_remainder(double x) {
          fast::polynomial(1 / (x * x), 1. / 12, -1. / 360, 1. / 1260, -1. / 1680) / x;
 }
 
-// x log(x / mean) - (x - mean). Differences of log-factorials would lose seven digits at M = 1e6.
+// x log(x / mean) - (x - mean), for Loader's (2000) form of the binomial probability. Differences
+// of log-factorials would lose seven digits at M = 1e6.
 double deviance(double x, double mean) {
   return x == 0 ? mean : x * std::log1p((x - mean) / mean) - (x - mean);
 }
@@ -87,7 +88,7 @@ double greatest_advantage(const Model& model, const Deme& deme, double effect) {
 
 double expected_copies(const Model& model, const Deme& deme, double effect, double x) {
   const double mean = x * deme.size.real;
-  return after_selection(deme, mean, strength(model.view(), deme, mean, effect));
+  return after_selection(deme, mean, selection_factor(model.view(), deme, mean, effect));
 }
 
 Transition::Transition(const Context& context, const Model& model, const Deme& deme, double effect,
@@ -135,9 +136,9 @@ void Transition::apply(const std::vector<double>& before, std::vector<double>& a
   after.front() = after.back() = 0;
 }
 
-// Eliminates states from the top down, as Grassmann, Taksar and Heyman do: the chance of leaving a
-// state is the sum of its exits, never 1 less the chance of staying. With no subtraction, even a
-// balanced polymorphism that lasts 1e30 generations keeps its digits.
+// Eliminates states from the top down, as Grassmann, Taksar and Heyman (1985) do: the chance of
+// leaving a state is the sum of its exits, never 1 less the chance of staying. With no subtraction,
+// even a balanced polymorphism that lasts 1e30 generations keeps its digits.
 std::vector<double> Transition::occupancy(const Context& context) && {
   const std::size_t fixed = columns_ - 1;
   std::vector<double> fixes(columns_), leaves(columns_), time(columns_);

@@ -60,8 +60,9 @@ DriftTable::DriftTable(const Model& model) {
   for (; rows < kTableRows; ++rows) {
     const double mean = rows * model.flow[stage];
     if (mean > deme.size.real + 1e-6) break;  // more copies than there are parents
-    const auto shares = binomial_shares(
-        deme.size.whole, after_selection(deme, mean, strength(model.view(), deme, mean, 1)));
+    const auto shares =
+        binomial_shares(deme.size.whole,
+                        after_selection(deme, mean, selection_factor(model.view(), deme, mean, 1)));
     if (!shares) break;
     fill_aliases(*shares, &entries[rows * kTableColumns]);
   }

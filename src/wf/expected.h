@@ -5,11 +5,20 @@
 // them, plus new singletons. So both engines serve it by leaving out the last drift.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "wf/model.h"
 
 namespace warpbio::wf {
+
+// Why neither engine below can give this spectrum, as the end of "There is no exact spectrum for",
+// or empty if one can.
+std::string exact_obstacle(const Parameters& model, const std::vector<int>& sample);
+
+// By the moments where they apply, and otherwise by the chain.
+void expected_exactly(const Context& context, const Model& model, const std::vector<int>& sample,
+                      bool with_replacement, double* spectrum);
 
 // One population under any selection.
 void expected_by_chain(const Context& context, const Model& model, int sample,

@@ -5,6 +5,8 @@
 // and migration each replace a moment by a weighted mean of moments of no higher degree, so those
 // up to the total sample size n are closed. Turning them into a spectrum magnifies rounding errors
 // by 2^(n/2); powers of x would do so by 3^n.
+#include <warpbio/double_double.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -13,15 +15,26 @@
 #include "core/memory.h"
 #include "core/parallel.h"
 #include "wf/chain.h"
-#include "wf/double_double.h"
 #include "wf/expected.h"
 
 namespace warpbio::wf {
 namespace {
 
 constexpr int kAxes = 3;
-constexpr int kLargestInDouble = 44;
+constexpr int kLargestInDouble = 44;  // the total sample size up to which doubles leave 6 digits
 using Powers = std::array<int, kAxes>;
+
+// Conversions for the two types that the recursion runs in.
+template <class Real>
+Real exactly(double x) {
+  return Real{x};
+}
+template <>
+DoubleDouble<double> exactly(double x) {
+  return to_double_double(x);
+}
+double rounded(double x) { return x; }
+double rounded(DoubleDouble<double> x) { return x.high + x.low; }
 
 template <class Real>
 class Moments {
@@ -36,22 +49,22 @@ class Moments {
     require_host_memory(context, (2.0 * sizeof(Real) + sizeof(Terms)) * size, "The moments");
     values_.resize(size);
     next_.resize(size);
-    enter(0);
+    start_stage(0);
     for (int p = 0; p < model.populations; ++p) {
       if (model.chromosomes(0, p) > 0) add_equilibrium(p);
     }
   }
 
   void advance(int t, bool with_drift) {
-    if (t > 0 && model_.stage_of[t] != model_.stage_of[t - 1]) enter(t);
+    if (t > 0 && model_.stage_of[t] != model_.stage_of[t - 1]) start_stage(t);
     if (migrating_) {
-      average([&](const Live& moment, const auto& add) {
+      average([&](const Moment& moment, const auto& add) {
         for (const Term& term : sources_[moment.at]) add(term.weight, term.at);
       });
     }
     for (int p = 0; p < model_.populations && with_drift; ++p) {
       if (sizes_[p] == 0) continue;
-      average([&](const Live& moment, const auto& add) {
+      average([&](const Moment& moment, const auto& add) {
         std::size_t at = moment.at;
         for (const Real& weight : drift_[p][moment.powers[p]]) add(weight, at -= 2 * stride_[p]);
       });
@@ -59,10 +72,10 @@ class Moments {
     for (int p = 0; p < model_.populations; ++p) {
       const Deme& deme = model_.deme(t, p);
       if (sizes_[p] == 0) continue;
-      const Real step = Real(-2) / deme.size.real;
-      std::vector<Real> gain(degree_ + 1);
+      const Real step = exactly<Real>(-2) / exactly<Real>(deme.size.real);
+      std::vector<Real> gain(degree_ + 1);  // new sites times ((1 - 2 / M)^k - 1)
       for (int k = 1; k <= degree_; ++k) {
-        gain[k] = gain[k - 1] + step * (with_drift ? gain[k - 1] + deme.mutations : deme.mutations);
+        gain[k] = gain[k - 1] + step * ((with_drift ? gain[k - 1] : Real{}) + deme.mutations);
       }
       add_along(p, gain);
     }
@@ -75,19 +88,18 @@ class Moments {
       const auto basis = sampling_polynomials(n[p]);
       for_each_powers(n, [&](const Powers& cell) {
         const std::size_t at = index(cell), base = at - cell[p] * stride_[p];
-        next_[at] = 0;
+        next_[at] = {};
         for (int k = 0; k <= n[p]; ++k)
           next_[at] += basis[cell[p]][k] * values_[base + k * stride_[p]];
       });
       values_.swap(next_);
     }
-    for_each_powers(n, [&](const Powers& cell) {
-      *spectrum++ = std::max(static_cast<double>(values_[index(cell)]), 0.0);
-    });
+    for_each_powers(
+        n, [&](const Powers& cell) { *spectrum++ = std::max(rounded(values_[index(cell)]), 0.0); });
   }
 
  private:
-  struct Live {
+  struct Moment {
     std::size_t at;
     Powers powers;
   };
@@ -114,7 +126,7 @@ class Moments {
   // Row i holds the coefficients in y of choose(n, i) x^i (1 - x)^(n - i).
   static Table sampling_polynomials(int n) {
     Table rows(n + 1, std::vector<Real>(n + 1));
-    rows[0][0] = 1;
+    rows[0][0] = exactly<Real>(1);
     for (int drawn = 1; drawn <= n; ++drawn) {
       for (int i = drawn; i >= 0; --i) {
         for (int k = drawn; k >= 0; --k) {
@@ -131,34 +143,35 @@ class Moments {
   // Summing differences keeps the rounding of the weights from building up over generations.
   template <class ForEachTerm>
   void average(const ForEachTerm& terms) {
-    parallel_ranges(context_, live_.size(), 2048, [&](std::size_t begin, std::size_t end, int) {
+    parallel_ranges(context_, moments_.size(), 2048, [&](std::size_t begin, std::size_t end, int) {
       for (std::size_t i = begin; i < end; ++i) {
-        const Real own = values_[live_[i].at];
-        Real change = 0;
-        terms(live_[i],
+        const Real own = values_[moments_[i].at];
+        Real change{};
+        terms(moments_[i],
               [&](const Real& weight, std::size_t at) { change += weight * (values_[at] - own); });
-        next_[live_[i].at] = own + change;
+        next_[moments_[i].at] = own + change;
       }
     });
     values_.swap(next_);
   }
 
   void add_along(int p, const std::vector<Real>& by_power) {
-    for (const Live& moment : live_) values_[moment.at] += by_power[moment.powers[p]];
+    for (const Moment& moment : moments_) values_[moment.at] += by_power[moment.powers[p]];
   }
 
   void add_equilibrium(int p) {
     const Equilibrium start(context_, model_, p, 0, degree_);
     std::vector<Real> sums(degree_ + 1);
     for (std::size_t i = 0; i < start.grid.nodes(); ++i) {
-      const Real step = Real(-2 * start.grid.count[i]) / start.grid.chromosomes;
-      Real term = 0;  // sites (y^k - 1)
+      const Real step =
+          exactly<Real>(-2 * start.grid.count[i]) / exactly<Real>(start.grid.chromosomes);
+      Real term{};  // sites (y^k - 1)
       for (int k = 1; k <= degree_; ++k) sums[k] += term += step * (term + start.sites[i]);
     }
     add_along(p, sums);
   }
 
-  void enter(int t) {
+  void start_stage(int t) {
     Powers top{};
     for (int p = 0; p < model_.populations; ++p) {
       const int size = model_.chromosomes(t, p);
@@ -169,9 +182,9 @@ class Moments {
     const bool same_populations = top == top_;
     if (!same_populations) {
       top_ = top;
-      live_.clear();
+      moments_.clear();
       for_each_powers(top, [&](const Powers& k) {
-        if (k[0] + k[1] + k[2] <= degree_) live_.push_back({index(k), k});
+        if (k[0] + k[1] + k[2] <= degree_) moments_.push_back({index(k), k});
       });
     }
     const int matrix = t == 0 ? 0 : model_.migration(t, 0);
@@ -184,15 +197,15 @@ class Moments {
   // chances that 1, 2, ... pairs do.
   void tabulate_drift(int p, double size) {
     drift_[p].resize(degree_ + 1);
-    std::vector<Real> pairs{1};
+    std::vector<Real> pairs{exactly<Real>(1)};
     for (int k = 0; k < degree_; ++k) {
-      pairs.push_back(0);
+      pairs.emplace_back();
       for (int j = static_cast<int>(pairs.size()) - 2; j >= 0; --j) {
-        const Real cancels = pairs[j] * (k - 2 * j) / size;
+        const Real cancels = pairs[j] * (k - 2.0 * j) / exactly<Real>(size);
         pairs[j + 1] += cancels;
         pairs[j] = pairs[j] - cancels;
       }
-      while (static_cast<double>(pairs.back()) < negligible_) pairs.pop_back();
+      while (rounded(pairs.back()) < negligible_) pairs.pop_back();
       drift_[p][k + 1].assign(pairs.begin() + 1, pairs.end());
     }
   }
@@ -200,11 +213,11 @@ class Moments {
   // Expands each product of mixtures from that with one factor fewer.
   void tabulate_migration(int t) {
     sources_.assign(values_.size(), {});
-    sources_[0] = {{0, 1}};
+    sources_[0] = {{0, exactly<Real>(1)}};
     std::vector<Real> sums(values_.size());
     std::vector<std::size_t> touched;
     double bytes = 0, checked = 0;
-    for (const Live& moment : live_) {
+    for (const Moment& moment : moments_) {
       if (moment.at == 0) continue;
       const int to = moment.powers[0] > 0 ? 0 : moment.powers[1] > 0 ? 1 : 2;
       const std::array<Real, kAxes> shares = parent_shares(t, to);
@@ -212,14 +225,13 @@ class Moments {
         if (model_.proportion(t, to, from) == 0) continue;
         for (const Term& term : sources_[moment.at - stride_[to]]) {
           const std::size_t at = term.at + stride_[from];
-          if (static_cast<double>(sums[at]) == 0) touched.push_back(at);
+          if (rounded(sums[at]) == 0) touched.push_back(at);
           sums[at] += term.weight * shares[from];
         }
       }
       for (const std::size_t at : touched) {
-        if (static_cast<double>(sums[at]) > negligible_)
-          sources_[moment.at].push_back({at, sums[at]});
-        sums[at] = 0;
+        if (rounded(sums[at]) > negligible_) sources_[moment.at].push_back({at, sums[at]});
+        sums[at] = {};
       }
       touched.clear();
       if ((bytes += sizeof(Term) * sources_[moment.at].capacity()) > checked + 5e7) {
@@ -234,10 +246,11 @@ class Moments {
     std::array<Real, kAxes> shares{};
     int largest = 0;
     for (int from = 0; from < model_.populations; ++from) {
-      shares[from] = model_.proportion(t, to, from);
+      shares[from] = exactly<Real>(model_.proportion(t, to, from));
       if (model_.proportion(t, to, from) > model_.proportion(t, to, largest)) largest = from;
     }
-    shares[largest] = Real(1) - shares[(largest + 1) % kAxes] - shares[(largest + 2) % kAxes];
+    shares[largest] =
+        exactly<Real>(1) - shares[(largest + 1) % kAxes] - shares[(largest + 2) % kAxes];
     return shares;
   }
 
@@ -247,7 +260,7 @@ class Moments {
   const double negligible_;
   std::array<std::size_t, kAxes> stride_{};
   std::vector<Real> values_, next_;
-  std::vector<Live> live_;  // the moments of the populations that exist, by rising index
+  std::vector<Moment> moments_;  // the moments of the populations that exist, by rising index
   Powers top_{}, sizes_{};
   std::array<Table, kAxes> drift_;
   std::vector<Terms> sources_;
@@ -274,7 +287,7 @@ void run(const Context& context, const Model& model, const std::vector<int>& sam
 void expected_by_moments(const Context& context, const Model& model, const std::vector<int>& sample,
                          bool with_replacement, double* spectrum) {
   const int degree = std::accumulate(sample.begin(), sample.end(), 0);
-  const auto engine = degree <= kLargestInDouble ? run<double> : run<DoubleDouble>;
+  const auto engine = degree <= kLargestInDouble ? run<double> : run<DoubleDouble<double>>;
   engine(context, model, sample, degree, with_replacement, spectrum);
 }
 

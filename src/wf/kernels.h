@@ -7,25 +7,33 @@
 
 #include "wf/plan.h"
 
+// Lets a kernel take the address of its argument without copying it, where the card can.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 700
+#define WARPBIO_WF_ARGUMENT const __grid_constant__
+#else
+#define WARPBIO_WF_ARGUMENT const
+#endif
+
 namespace warpbio::wf {
 
 // Up to this many populations, a mutation's counts live in registers.
 inline constexpr int kRegisterPopulations = 4;
-inline constexpr int kWalkThreads = 256;
+inline constexpr int kChunkThreads = 256;
 
-struct WalkCounters {
-  u32 tickets, rows, sieve_tickets, handovers;
+// What the kernels have claimed so far: batches of work, and room in their outputs.
+struct ChunkCounters {
+  u32 batches, rows, rare_batches, survivors;
 };
 
-// A new mutation that the sieve did not see lost, as it stood before `block`. A count of 0 is a
-// gap.
-struct alignas(16) Handover {
+// A new mutation that the kernel for rare alleles did not see lost, as it stood before `block`. A
+// count of 0 is an unused entry.
+struct alignas(16) Survivor {
   u32 item, cohort, block;
   i32 count;
 };
 
 // One chunk of mutations. An item is a mutation's place in the chunk.
-struct Walk {
+struct Chunk {
   ModelView model;
   bool selected;
   u64 key;
@@ -42,15 +50,16 @@ struct Walk {
   const double* standing_effects;  // null without a distribution of effects
   i32* scratch;                    // [2][population][thread], if there are too many for registers
 
-  // The sieve serves counts under `sieve_rows`, in the blocks before its stop for the cohort. If
-  // the list has no room, or too little, the walk follows every new mutation itself.
-  i32 sieve_rows;
-  const u32* sieve_stops;
-  Handover* handovers;
-  u32 handover_capacity;
+  // The kernel for rare alleles serves counts under `rare_limit`, in the blocks before the cohort's
+  // stop. If its list of survivors has too little room, the general kernel follows every new
+  // mutation from its birth.
+  i32 rare_limit;
+  const u32* rare_stops;
+  Survivor* survivors;
+  u32 survivor_capacity;
 
   // Cleared beforehand. Rows come in any order; those past the capacity are counted but not kept.
-  WalkCounters* counters;
+  ChunkCounters* counters;
   u64* fixations;
   u32 capacity;
   u32* row_items;
@@ -58,14 +67,14 @@ struct Walk {
 };
 
 // The blocks that the card holds at once.
-int resident_sieve_blocks(int device);
-int resident_walk_blocks(int device, int populations, bool selected);
-void launch_sieve(const Walk& walk, int blocks, cudaStream_t stream);
-void launch_walk(const Walk& walk, int blocks, cudaStream_t stream);
+int resident_rare_blocks(int device);
+int resident_trajectory_blocks(int device, int populations, bool selected);
+void launch_rare_alleles(const Chunk& chunk, int blocks, cudaStream_t stream);
+void launch_trajectories(const Chunk& chunk, int blocks, cudaStream_t stream);
 
-// Copies a walk's `rows` rows in order of their items: ids, and counts as [column][row].
+// Copies a chunk's `rows` rows in order of their items: ids, and counts as [column][row].
 std::size_t ordering_bytes(u32 rows);
-void launch_ordering(const Walk& walk, u32 rows, char* work, double* ids, i32* counts,
+void launch_ordering(const Chunk& chunk, u32 rows, char* work, double* ids, i32* counts,
                      cudaStream_t stream);
 
 void launch_binomials(int size, const double* means, const u32* bits, i32* draws, u32 count,

@@ -37,6 +37,16 @@ Deme make_deme(const Parameters& m, int t, int p) {
 
 }  // namespace
 
+bool Parameters::neutral() const {
+  const auto zero = [](double x) { return x == 0; };
+  const auto all_zero = [&](const Schedule<double>& x) {
+    return std::all_of(x.values, x.values + x.rows * populations, zero);
+  };
+  if (all_zero(heterozygote) && all_zero(homozygote)) return true;
+  if (!curves.empty()) return std::all_of(curves.begin(), curves.end(), zero);
+  return std::all_of(classes.begin(), classes.end(), [](EffectClass c) { return c.effect == 0; });
+}
+
 Model::Model(const Context& context, Parameters parameters) : Parameters(std::move(parameters)) {
   std::vector<int> starts;
   for (int t = 0; t <= generations; ++t) {

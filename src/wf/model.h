@@ -37,6 +37,9 @@ struct Parameters {
   std::vector<Knot> knots;
   std::vector<EffectClass> classes;  // {1, 1} without a distribution of effects
 
+  // Whether all genotypes are equally fit in every generation.
+  bool neutral() const;
+
   // The share of the parents of `to` that come from `from`.
   double proportion(int generation, int to, int from) const {
     const std::size_t matrix = generation == 0 ? 0 : migration(generation, 0);

@@ -52,8 +52,9 @@ Plan::Plan(const Context& context, const Model& model, Request wanted)
 }
 
 // A rare allele is a branching process, whose chance of reaching the next sample follows backwards
-// in time. Selection counts only where it is against the allele: the process knows nothing of
-// fixation, and a forecast that is too high would refuse a run that fits.
+// in time: P(t - 1) = 1 - exp(-w P(t)), for Poisson offspring with mean w. Selection counts only
+// where it is against the allele: the process knows nothing of fixation, and a forecast that is too
+// high would refuse a run that fits.
 void Plan::forecast() {
   const int populations = model.populations;
   forecasts_.resize((model.generations + std::size_t{1}) * populations);

@@ -74,12 +74,13 @@ WARPBIO_INLINE double curve_at(const double* table, double x) {
 }
 
 // The factor on the deme's two selection coefficients, for a mutation with `mean` expected copies.
-WARPBIO_INLINE double strength(const ModelView& model, const Deme& deme, double mean,
-                               double effect) {
+WARPBIO_INLINE double selection_factor(const ModelView& model, const Deme& deme, double mean,
+                                       double effect) {
   return deme.curve < 0 ? effect : curve_at(model.curves + deme.curve, mean * deme.inverse_size);
 }
 
-// The expected number of copies after selection, from that before it.
+// The expected number of copies after selection, from that before it. With y = 1 - x, the genotypes
+// have the frequencies x^2 + Fxy, 2xy(1 - F) and y^2 + Fxy, and each is weighted by its fitness.
 WARPBIO_INLINE double after_selection(const Deme& deme, double mean, double factor) {
   const double x = mean * deme.inverse_size;
   const double y = fast::select(x < 1 - 1e-13, 1 - x, 0.0);  // fixed means fixed, even if lethal

@@ -1,6 +1,6 @@
 #include "wf/sampling.h"
 
-#include <warpbio/philox.h>
+#include <warpbio/binomial.h>
 
 #include <algorithm>
 #include <atomic>
@@ -206,6 +206,32 @@ void draw_spectrum(const Context& context, const SampleRequest& request, u64 see
     ++out[cell];
   };
   sum_spectra(context, request, request.mutations, spectrum, add);
+}
+
+void project(const Context& context, const double* cells, int from, std::size_t spectra, int to,
+             double* projected) {
+  std::fill_n(projected, spectra * (to + 1), 0.0);
+  SampleWeights weights(to, from, false);
+  std::vector<double> sites(spectra);
+  context.monitor->begin("Projecting", from + 1);
+  for (int copies = 0; copies <= from; ++copies) {
+    for (std::size_t j = 0; j < spectra; ++j) sites[j] = cells[j * (from + 1) + copies];
+    weights.set(copies);
+    for (int i = weights.begin(); i < weights.end(); ++i) {
+      double* out = projected + i * spectra;
+      for (std::size_t j = 0; j < spectra; ++j) out[j] += weights[i] * sites[j];
+    }
+    context.monitor->advance();
+    context.monitor->poll();
+  }
+}
+
+std::vector<double> poisson_counts(std::vector<double> means, u64 seed, int replicate) {
+  const u64 key = derive_key(seed, kBootstrapStream, replicate);
+  for (std::size_t i = 0; i < means.size(); ++i) {
+    means[i] = draw_poisson(means[i], philox(key, {u32(i), 0, 0, 0}).a);
+  }
+  return means;
 }
 
 }  // namespace warpbio::wf

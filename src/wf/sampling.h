@@ -46,4 +46,12 @@ void average_spectrum(const Context& context, const SampleRequest& request, doub
 void draw_spectrum(const Context& context, const SampleRequest& request, u64 seed,
                    double* spectrum);
 
+// Averages `spectra` spectra of `from` chromosomes, stored one after another, over all subsamples
+// of `to`. The result is transposed: the spectrum's number runs fastest.
+void project(const Context& context, const double* cells, int from, std::size_t spectra, int to,
+             double* projected);
+
+// Poisson counts that depend on the seed and the replicate alone.
+std::vector<double> poisson_counts(std::vector<double> means, u64 seed, int replicate);
+
 }  // namespace warpbio::wf

@@ -33,7 +33,7 @@ class Pool {
     u64 next = range.begin;
     for (int block = 0; next < range.end || size_ > 0; ++block) {
       if (size_ == 0) block = plan_.tag_of(next).born / kBlock;
-      next = admit(next, block);
+      next = add_mutations(next, block);
       with_simd(context_.simd, [&](auto) { advance(block); });
       if (block % 1024 == 1023) context_.monitor->poll();
     }
@@ -56,7 +56,7 @@ class Pool {
   }
 
   // Adds the mutations, from `next` on, whose first drift falls in the block.
-  u64 admit(u64 next, int block) {
+  u64 add_mutations(u64 next, int block) {
     while (next < range_.end) {
       const Cohort* cohort = &plan_.cohorts[plan_.cohort_of(next)];
       if (cohort->born / kBlock > block) break;
@@ -103,14 +103,14 @@ class Pool {
           tabled ? step_with_table(at, t, t - first) : step(at, t, t - first);
         }
         if (t != plan_.request.sample_at[sample]) continue;
-        settle(at, t, sample);
+        remove_absorbed(at, t, sample);
         for (std::size_t i = at; i < at + kTile; ++i) {
           if (born_[i] <= static_cast<u32>(t) && present_[i - at]) record(i, sample);
         }
         ++sample;
       }
       if (last == model_.generations) continue;
-      settle(at, last, sample);
+      remove_absorbed(at, last, sample);
       for (int i = 0; i < kTile; ++i) {
         kept_[kept] = static_cast<u32>(at + i);
         kept += present_[i];
@@ -155,7 +155,7 @@ class Pool {
       if (size.whole > 0) {
         draw_tile(size, &means_[p * kTile], &words_[(p * kBlock + word) * kTile], draws);
       }
-      accept(at, t, p, draws);
+      store_counts(at, t, p, draws);
     }
   }
 
@@ -181,11 +181,11 @@ class Pool {
         draws[i] = (draw_from_table(entries, count[i] & rare, bits[i]) & rare) | (draws[i] & ~rare);
       });
     }
-    accept(at, t, 0, draws);
+    store_counts(at, t, 0, draws);
   }
 
   // Mutations that are not born yet keep their counts.
-  void accept(std::size_t at, u32 t, int p, const i32* draws) {
+  void store_counts(std::size_t at, u32 t, int p, const i32* draws) {
     i32* count = &counts_[p][at];
     const u32* born = &born_[at];
     each_lane([=](int i) { count[i] += (draws[i] - count[i]) & -i32(born[i] < t); });
@@ -196,13 +196,13 @@ class Pool {
     each_lane([&](int i) { factor[i] = 1; });
     if (!model_.knots.empty()) std::copy_n(&effect_[at], kTile, factor);
     for (int i = 0; i < kTile && deme.curve >= 0; ++i) {
-      factor[i] = strength(model_.view(), deme, mean[i], 1);
+      factor[i] = selection_factor(model_.view(), deme, mean[i], 1);
     }
     each_lane([&](int i) { mean[i] = after_selection(deme, mean[i], factor[i]); });
   }
 
   // Marks the lanes that are still present, after counting and clearing those that have fixed.
-  void settle(std::size_t at, u32 t, std::size_t sample) {
+  void remove_absorbed(std::size_t at, u32 t, std::size_t sample) {
     alignas(64) u32 missing[kTile];
     const u32* born = &born_[at];
     each_lane([&](int i) { present_[i] = 0, missing[i] = born[i] >= t; });

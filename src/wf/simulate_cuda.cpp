@@ -16,18 +16,18 @@ namespace {
 // A chunk takes some 60 ms on an H100, and under a second on a small card.
 constexpr double kChunkMutations = 1 << 30, kChunkSteps = 1e10;
 
-constexpr std::size_t kCounterWords = sizeof(WalkCounters) / sizeof(u64);
+constexpr std::size_t kCounterWords = sizeof(ChunkCounters) / sizeof(u64);
 
 // Room for rows, as a multiple of the forecast. A chunk that overflows is run again.
 constexpr double kHeadroom = 1.25, kSpareRows = 256;
 
-// Room for what passes the sieve. A neutral mutation does so with a chance of 1 in 45, or by living
-// until a sample.
-constexpr double kHandoverShare = 1.0 / 24;
+// Room for the survivors of the kernel for rare alleles. A neutral mutation becomes common with a
+// chance of 1 in 45, and others live until a sample.
+constexpr double kSurvivorShare = 1.0 / 24;
 
 // For each cohort, the first block that holds a sample or a generation that the table does not
 // serve.
-std::vector<u32> sieve_stops(const Plan& plan) {
+std::vector<u32> rare_stops(const Plan& plan) {
   std::vector<u32> stops(plan.cohorts.size() - 1);
   auto sample = plan.request.sample_at.rbegin();
   i32 t = plan.model.generations + 1, stop = t;
@@ -98,50 +98,50 @@ class Simulation {
   Simulation(const Context& context, const Plan& plan)
       : context_(context), plan_(plan), width_(plan.sample_sizes.size()) {
     const Model& model = plan.model;
-    walk_.model = model.view();
-    walk_.selected = model.selected;
-    walk_.key = plan.key;
-    walk_.table_stage = plan.drift_table.stage;
-    walk_.table_rows = plan.drift_table.rows;
-    walk_.cohort_count = static_cast<u32>(plan.cohorts.size() - 1);
-    walk_.samples = static_cast<i32>(plan.request.sample_at.size());
-    tallies_ = cuda::Buffer<u64>(context, kCounterWords + walk_.samples);
-    walk_.counters = reinterpret_cast<WalkCounters*>(tallies_.data());
-    walk_.fixations = tallies_.data() + kCounterWords;
-    fixations_.resize(walk_.samples);
+    chunk_.model = model.view();
+    chunk_.selected = model.selected;
+    chunk_.key = plan.key;
+    chunk_.table_stage = plan.drift_table.stage;
+    chunk_.table_rows = plan.drift_table.rows;
+    chunk_.cohort_count = static_cast<u32>(plan.cohorts.size() - 1);
+    chunk_.samples = static_cast<i32>(plan.request.sample_at.size());
+    tallies_ = cuda::Buffer<u64>(context, kCounterWords + chunk_.samples);
+    chunk_.counters = reinterpret_cast<ChunkCounters*>(tallies_.data());
+    chunk_.fixations = tallies_.data() + kCounterWords;
+    fixations_.resize(chunk_.samples);
 
-    if (walk_.table_rows > 0) {
-      walk_.sieve_rows = std::min(walk_.table_rows, model.demes[walk_.table_stage].size.whole);
+    if (chunk_.table_rows > 0) {
+      chunk_.rare_limit = std::min(chunk_.table_rows, model.demes[chunk_.table_stage].size.whole);
     }
-    if (walk_.sieve_rows > 1) sieve_blocks_ = resident_sieve_blocks(context.device);
+    if (chunk_.rare_limit > 1) rare_blocks_ = resident_rare_blocks(context.device);
     upload_tables();
-    blocks_ = resident_walk_blocks(context.device, model.populations, model.selected);
+    blocks_ = resident_trajectory_blocks(context.device, model.populations, model.selected);
     budget_ = cuda::memory_budget(context);
     if (model.populations > kRegisterPopulations) {
-      const std::size_t per_block = std::size_t{2} * model.populations * kWalkThreads;
+      const std::size_t per_block = std::size_t{2} * model.populations * kChunkThreads;
       blocks_ = static_cast<int>(std::clamp<std::size_t>(budget_ / 16 / per_block, 1, blocks_));
-      walk_.scratch = reserve(context, scratch_, per_block * blocks_);
+      chunk_.scratch = reserve(context, scratch_, per_block * blocks_);
       budget_ -= std::min(budget_, scratch_.bytes());
     }
   }
 
   Fixations run(const Allocate& allocate) {
-    // A row is held unordered and ordered, and may have been uploaded. Half of the memory is for
-    // that, a quarter for waiting pieces, an eighth for the sieve's list, and the rest for the
+    // A row is stored unordered and ordered, and may have been uploaded. Half of the memory is for
+    // that, a quarter for waiting pieces, an eighth for the list of survivors, and the rest for the
     // sort's own tables.
     const double row_bytes = 40 + 8.0 * width_ + 4.0 * plan_.model.populations;
     const double most_rows = std::clamp(budget_ / 2 / row_bytes, 1.0, 2e9);
-    double surprise = 1;  // rows found for each one forecast
+    double excess = 1;  // rows found for each one forecast
     std::size_t rows = 0;
     context_.monitor->begin("Simulating", plan_.end() - plan_.begin());
     for (u64 begin = plan_.begin(), limit = kChunkMutations; begin < plan_.end();) {
       const Range range = plan_.range_from(
-          begin, {static_cast<double>(limit), kChunkSteps, most_rows / (kHeadroom * surprise)});
+          begin, {static_cast<double>(limit), kChunkSteps, most_rows / (kHeadroom * excess)});
       const auto capacity = static_cast<u32>(std::min(
-          {kHeadroom * surprise * range.survivors + kSpareRows, most_rows, 1.0 * range.size()}));
-      const u32 found = walk(range, capacity);
+          {kHeadroom * excess * range.survivors + kSpareRows, most_rows, 1.0 * range.size()}));
+      const u32 found = follow(range, capacity);
       if (found > capacity) {
-        surprise = std::max(surprise, found / std::max(range.survivors, 1e-3));
+        excess = std::max(excess, found / std::max(range.survivors, 1e-3));
         if (found > most_rows) limit = std::max<u64>(range.size() / 2, 1);
         continue;
       }
@@ -165,18 +165,18 @@ class Simulation {
   // The model's tables go in one piece, since a small copy costs as much as a large one.
   void upload_tables() {
     const Model& model = plan_.model;
-    const std::vector<u32> stops = sieve_blocks_ > 0 ? sieve_stops(plan_) : std::vector<u32>();
+    const std::vector<u32> stops = rare_blocks_ > 0 ? rare_stops(plan_) : std::vector<u32>();
     const auto each_table = [&](const auto& visit) {
-      visit(walk_.model.stage_of, model.stage_of);
-      visit(walk_.model.demes, model.demes);
-      visit(walk_.model.flow, model.flow);
-      visit(walk_.model.curves, model.curves);
-      visit(walk_.model.knots, model.knots);
-      visit(walk_.table_entries, plan_.drift_table.entries);
-      visit(walk_.cohorts, plan_.cohorts);
-      visit(walk_.sample_at, plan_.request.sample_at);
-      visit(walk_.sample_sizes, plan_.sample_sizes);
-      visit(walk_.sieve_stops, stops);
+      visit(chunk_.model.stage_of, model.stage_of);
+      visit(chunk_.model.demes, model.demes);
+      visit(chunk_.model.flow, model.flow);
+      visit(chunk_.model.curves, model.curves);
+      visit(chunk_.model.knots, model.knots);
+      visit(chunk_.table_entries, plan_.drift_table.entries);
+      visit(chunk_.cohorts, plan_.cohorts);
+      visit(chunk_.sample_at, plan_.request.sample_at);
+      visit(chunk_.sample_sizes, plan_.sample_sizes);
+      visit(chunk_.rare_stops, stops);
     };
     std::size_t bytes = 0;
     each_table(
@@ -197,10 +197,10 @@ class Simulation {
   template <class T, class Fill>
   void generate(T* device, std::size_t count, const Fill& fill) {
     constexpr std::size_t kPerSlot = cuda::kSlotBytes / sizeof(T);
-    const auto submit = [&](std::size_t chunk, const cuda::Slot& slot) {
-      const std::size_t first = chunk * kPerSlot, size = std::min(kPerSlot, count - first);
+    const auto submit = [&](std::size_t part, const cuda::Slot& slot) {
+      const std::size_t first = part * kPerSlot, size = std::min(kPerSlot, count - first);
       parallel_ranges(context_, size, 1 << 15, [&](std::size_t begin, std::size_t end, int) {
-        const u64 base = walk_.first + first;
+        const u64 base = chunk_.first + first;
         fill(base + begin, base + end, reinterpret_cast<T*>(slot.pinned) + begin);
       });
       cuda::check(cudaMemcpyAsync(device + first, slot.pinned, size * sizeof(T),
@@ -211,57 +211,57 @@ class Simulation {
   }
 
   void upload_standing() {
-    const std::size_t count = walk_.standing;
+    const std::size_t count = chunk_.standing;
     i32* counts = reserve(context_, standing_counts_, count * plan_.model.populations);
-    walk_.standing_counts = counts;
+    chunk_.standing_counts = counts;
     for (int p = 0; p < plan_.model.populations; ++p) {
       generate(counts + p * count, count,
                [&](u64 begin, u64 end, i32* out) { plan_.standing_counts(begin, end, p, out); });
     }
     if (plan_.model.knots.empty()) return;
     double* effects = reserve(context_, standing_effects_, count);
-    walk_.standing_effects = effects;
+    chunk_.standing_effects = effects;
     generate(effects, count, [&](u64 begin, u64 end, double* out) {
       while (begin < end) *out++ = plan_.effect_of(begin++);
     });
   }
 
-  void sieve(const Range& range) {
-    walk_.handover_capacity = 0;
-    const double fresh = walk_.items - walk_.standing;
-    if (sieve_blocks_ == 0 || fresh == 0) return;
-    const double blocks = std::min<double>(sieve_blocks_, std::ceil(fresh / 4096));
+  void follow_rare_alleles(const Range& range) {
+    chunk_.survivor_capacity = 0;
+    const double fresh = chunk_.items - chunk_.standing;
+    if (rare_blocks_ == 0 || fresh == 0) return;
+    const double blocks = std::min<double>(rare_blocks_, std::ceil(fresh / 4096));
     // Each thread may leave a gap.
-    const double wanted =
-        kHandoverShare * fresh + 2 * (range.survivors - walk_.standing) + 2 * blocks * kWalkThreads;
-    walk_.handover_capacity = static_cast<u32>(std::min(wanted, budget_ / 8.0 / sizeof(Handover)));
-    if (walk_.handover_capacity == 0) return;
-    walk_.handovers = reserve(context_, handovers_, walk_.handover_capacity);
-    launch_sieve(walk_, static_cast<int>(blocks), stream_);
+    const double wanted = kSurvivorShare * fresh + 2 * (range.survivors - chunk_.standing) +
+                          2 * blocks * kChunkThreads;
+    chunk_.survivor_capacity = static_cast<u32>(std::min(wanted, budget_ / 8.0 / sizeof(Survivor)));
+    if (chunk_.survivor_capacity == 0) return;
+    chunk_.survivors = reserve(context_, survivors_, chunk_.survivor_capacity);
+    launch_rare_alleles(chunk_, static_cast<int>(blocks), stream_);
   }
 
   // Returns the number of rows, and counts the fixations if they all had room.
-  u32 walk(const Range& range, u32 capacity) {
-    walk_.first = range.begin;
-    walk_.items = static_cast<u32>(range.size());
-    walk_.standing =
+  u32 follow(const Range& range, u32 capacity) {
+    chunk_.first = range.begin;
+    chunk_.items = static_cast<u32>(range.size());
+    chunk_.standing =
         static_cast<u32>(std::clamp(plan_.standing, range.begin, range.end) - range.begin);
-    walk_.capacity = capacity;
-    walk_.row_counts = reserve(context_, unordered_, capacity * (width_ + 1));
-    walk_.row_items = reinterpret_cast<u32*>(walk_.row_counts + capacity * width_);
-    cuda::check(cudaMemsetAsync(walk_.row_counts, 0, capacity * width_ * sizeof(i32), stream_),
+    chunk_.capacity = capacity;
+    chunk_.row_counts = reserve(context_, unordered_, capacity * (width_ + 1));
+    chunk_.row_items = reinterpret_cast<u32*>(chunk_.row_counts + capacity * width_);
+    cuda::check(cudaMemsetAsync(chunk_.row_counts, 0, capacity * width_ * sizeof(i32), stream_),
                 "clearing memory");
     tallies_.clear(stream_);
-    sieve(range);
-    if (walk_.standing > 0) upload_standing();  // while the sieve runs
-    launch_walk(walk_, blocks_, stream_);
+    follow_rare_alleles(range);
+    if (chunk_.standing > 0) upload_standing();  // while that kernel runs
+    launch_trajectories(chunk_, blocks_, stream_);
     stream_.wait(context_);
 
     const std::vector<u64> tallies = cuda::to_host(context_, tallies_);
-    WalkCounters counters;
+    ChunkCounters counters;
     std::memcpy(&counters, tallies.data(), sizeof counters);
     const u32 rows = counters.rows;
-    for (int i = 0; i < walk_.samples && rows <= capacity; ++i)
+    for (int i = 0; i < chunk_.samples && rows <= capacity; ++i)
       fixations_[i] += tallies[kCounterWords + i];
     return rows;
   }
@@ -270,7 +270,7 @@ class Simulation {
     if (rows == 0) return;
     char* work = reserve(context_, ordering_, ordering_bytes(rows));
     Piece& piece = pieces_.emplace_back(context_, rows, width_);
-    launch_ordering(walk_, rows, work, piece.ids(), piece.counts(), stream_);
+    launch_ordering(chunk_, rows, work, piece.ids(), piece.counts(), stream_);
     if (waiting_bytes_ + piece.device_bytes() > budget_ / 4) {
       stream_.wait(context_);
       piece.move_to_host(context_);
@@ -281,15 +281,15 @@ class Simulation {
   const Context& context_;
   const Plan& plan_;
   const std::size_t width_;
-  Walk walk_{};
-  int blocks_ = 0, sieve_blocks_ = 0;
+  Chunk chunk_{};
+  int blocks_ = 0, rare_blocks_ = 0;
   std::size_t budget_ = 0, waiting_bytes_ = 0;
   Fixations fixations_;
   cuda::Buffer<char> tables_;
   cuda::Buffer<u64> tallies_;
   cuda::Buffer<i32> scratch_, standing_counts_, unordered_;
   cuda::Buffer<double> standing_effects_;
-  cuda::Buffer<Handover> handovers_;
+  cuda::Buffer<Survivor> survivors_;
   cuda::Buffer<char> ordering_;
   std::vector<Piece> pieces_;
   cuda::Stream stream_;

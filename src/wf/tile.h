@@ -24,13 +24,13 @@ WARPBIO_INLINE bool any_lane(const Test& test) {
 
 struct TileTrials {
   alignas(64) double mean[kTile];
-  alignas(64) float rough[kTile];
+  alignas(64) float float_mean[kTile];
   alignas(64) u32 bits[kTile], mirrored[kTile];
-  bool searches(int lane) const { return rough[lane] < binomial::kSeam; }
+  bool searches(int lane) const { return float_mean[lane] < binomial::kSeriesMean; }
 };
 
-// Sets the draws of the lanes over the seam. Short loops let the processor overlap their
-// iterations.
+// Sets the draws of the lanes whose mean calls for the series. Short loops let the processor
+// overlap their iterations.
 WARPBIO_INLINE void series_tile(const TileTrials& trials, float inverse_size, i32* draws) {
   using namespace fast::normal;
   alignas(64) float depths[kTile], normals[kTile];
@@ -44,12 +44,12 @@ WARPBIO_INLINE void series_tile(const TileTrials& trials, float inverse_size, i3
   }
   each_lane([&](int i) __attribute__((always_inline)) {
     const i32 draw =
-        binomial::by_series(trials.mean[i], trials.rough[i] * inverse_size, normals[i]);
+        binomial::by_series(trials.mean[i], trials.float_mean[i] * inverse_size, normals[i]);
     draws[i] = draw & -i32(!trials.searches(i));
   });
 }
 
-// Adds the draws of the lanes under the seam.
+// Adds the draws of the lanes whose mean calls for the search.
 WARPBIO_INLINE void search_tile(const TileTrials& trials, float inverse_size, i32* draws) {
   using namespace binomial;
   alignas(64) float term[kTile], deficit[kTile], odds[kTile], scaled_odds[kTile];
@@ -59,7 +59,7 @@ WARPBIO_INLINE void search_tile(const TileTrials& trials, float inverse_size, i3
     deficit[i] = search.deficit;
   };
   each_lane([&](int i) __attribute__((always_inline)) {
-    const float mean = fast::select(trials.searches(i), trials.rough[i], 0.f);
+    const float mean = fast::select(trials.searches(i), trials.float_mean[i], 0.f);
     const Search search = start_search(mean, mean * inverse_size, trials.bits[i]);
     store(i, search);
     odds[i] = search.odds;
@@ -81,20 +81,20 @@ WARPBIO_INLINE void draw_tile(BinomialSize size, const double* means, const u32*
   each_lane([&](int i) {
     const Trial trial = rarer_outcome(size.real, means[i], bits[i]);
     trials.mean[i] = trial.mean;
-    trials.rough[i] = static_cast<float>(trial.mean);
+    trials.float_mean[i] = static_cast<float>(trial.mean);
     trials.bits[i] = trial.bits;
     trials.mirrored[i] = trial.mirrored;
   });
   if (any_lane([&](int i) { return !trials.searches(i); }))
     series_tile(trials, size.inverse, draws);
   if (any_lane([&](int i) { return trials.searches(i); })) search_tile(trials, size.inverse, draws);
-  const auto in_doubt = [&](int i) {
-    return (trials.searches(i) & search_in_doubt(draws[i], trials.bits[i])) |
-           (!trials.searches(i) & series_in_doubt(draws[i], size.whole));
+  const auto needs_double = [&](int i) {
+    return (trials.searches(i) & search_needs_double(draws[i], trials.bits[i])) |
+           (!trials.searches(i) & series_needs_double(draws[i], size.whole));
   };
-  if (any_lane(in_doubt)) {
+  if (any_lane(needs_double)) {
     for (int i = 0; i < kTile; ++i) {
-      if (in_doubt(i)) draws[i] = by_exact_search(size.whole, trials.mean[i], trials.bits[i]);
+      if (needs_double(i)) draws[i] = by_exact_search(size.whole, trials.mean[i], trials.bits[i]);
     }
   }
   each_lane([&](int i) { out[i] = trials.mirrored[i] ? size.whole - draws[i] : draws[i]; });

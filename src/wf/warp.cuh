@@ -28,14 +28,14 @@ __device__ u32 last_at_most(u32 count, u64 x, const Value& value) {
   return low;
 }
 
-__device__ inline u32 cohort_of_item(const Walk& walk, u32 item) {
-  return last_at_most(walk.cohort_count, walk.first + item,
-                      [&](u32 i) { return walk.cohorts[i].first; });
+__device__ inline u32 cohort_of_item(const Chunk& chunk, u32 item) {
+  return last_at_most(chunk.cohort_count, chunk.first + item,
+                      [&](u32 i) { return chunk.cohorts[i].first; });
 }
 
-__device__ inline void load_table(const Walk& walk, u32* table) {
-  for (int i = threadIdx.x; i < walk.table_rows * kTableColumns; i += blockDim.x) {
-    table[i] = walk.table_entries[i];
+__device__ inline void load_table(const Chunk& chunk, u32* table) {
+  for (int i = threadIdx.x; i < chunk.table_rows * kTableColumns; i += blockDim.x) {
+    table[i] = chunk.table_entries[i];
   }
   __syncthreads();
 }

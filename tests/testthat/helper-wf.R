@@ -14,11 +14,6 @@ expect_poisson_fit <- function(observed, expected) {
 # The cells of a spectrum without its corners.
 inner_cells <- function(x) as.vector(x)[-c(1, length(x))]
 
-expect_cells <- function(actual, expected, tolerance) {
-  testthat::expect_identical(length(actual), length(expected))
-  testthat::expect_lt(max(abs(actual / expected - 1)), tolerance)
-}
-
 drawn_cells <- function(model, n, backend, ..., seed = 1) {
   sim <- wf_simulate(model, ..., seed = seed, backend = backend)
   inner_cells(wf_sfs(sim, n, draw = TRUE, seed = seed))

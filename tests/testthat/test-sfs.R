@@ -86,3 +86,13 @@ test_that("spectra print and plot in one, two and three dimensions", {
     expect_identical(plot(round(shown), shown), round(shown))
   }
 })
+
+test_that("a large spectrum is projected within little memory, with its mask", {
+  withr::local_options(warpbio.host_memory = 1e6)
+  x <- as_sfs(c(0, 1e3 / 1:9999, 0))
+  expect_each_close(inner_cells(sfs_project(x, 5000)), 1e3 / 1:4999, 1e-11)
+  expect_identical(which(is.na(sfs_project(sfs_mask(x, 6000), 5000))), c(1L, 1001:5001))
+  joint <- sfs_mask(as_sfs(matrix(1:30, 5)), cbind(1, 4))
+  reached <- outer(0:3 %in% 0:1, 0:3 %in% 2:3)
+  expect_identical(which(is.na(sfs_project(joint, 3))), c(1L, which(reached > 0), 16L))
+})

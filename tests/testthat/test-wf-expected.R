@@ -12,7 +12,9 @@ test_that("the equilibrium is that of the full transition matrix under any selec
     for (case in cases) {
       sites <- dense_equilibrium(size, function(x) selected_frequency(x, case[1], case[2], case[3]))
       model <- unit_model(size, s = case[1], h = case[2], inbreeding = case[3])
-      expect_close(inner_cells(wf_expected_sfs(model, 10)), dense_sample(sites, 10), 1e-8)
+      # The chain drops transitions with a chance under exp(-45).
+      cells <- inner_cells(wf_expected_sfs(model, 10))
+      expect_each_close(cells, dense_sample(sites, 10), 1e-8, absolute = 1e-19)
     }
   }
 })
@@ -27,9 +29,9 @@ test_that("changing sizes and frequency-dependent selection follow the full matr
     sites[1] <- sites[1] + 2 * size(t)
   }
   model <- wf_model(size, 1e-8, 1e8, 12, s = s, h = 0.2)
-  expect_cells(inner_cells(wf_expected_sfs(model, 30)), dense_sample(sites, 30), 1e-8)
+  expect_each_close(inner_cells(wf_expected_sfs(model, 30)), dense_sample(sites, 30), 1e-8)
   without <- sites %*% outer(1:699, 1:29, function(k, i) dhyper(i, k, 700 - k, 30))
-  expect_cells(inner_cells(wf_expected_sfs(model, 30, "hypergeometric")), without, 1e-8)
+  expect_each_close(inner_cells(wf_expected_sfs(model, 30, "hypergeometric")), without, 1e-8)
 })
 
 test_that("the moment recursion and the chain agree, in double and in extended precision", {
@@ -39,7 +41,7 @@ test_that("the moment recursion and the chain agree, in double and in extended p
   for (n in c(2, 44, 45, 140)) {
     for (sampling in c("binomial", "hypergeometric")) {
       expected <- inner_cells(wf_expected_sfs(nearly, n, sampling))
-      expect_cells(inner_cells(wf_expected_sfs(neutral, n, sampling)), expected, 1e-6)
+      expect_each_close(inner_cells(wf_expected_sfs(neutral, n, sampling)), expected, 1e-6)
     }
   }
 })
@@ -47,36 +49,36 @@ test_that("the moment recursion and the chain agree, in double and in extended p
 test_that("a million individuals have the known equilibrium in their lowest counts", {
   # A sample of everyone would be too large, so these are the diffusion's limits for a small one.
   neutral <- wf_expected_sfs(wf_model(1e6, 1e-8, 1e6, 0), 200)
-  expect_cells(inner_cells(neutral), 4e4 / 1:199, 1e-4)
+  expect_each_close(inner_cells(neutral), 4e4 / 1:199, 1e-4)
   # Under strong selection, a new mutation leaves 1 / (h |s|) copies in all.
   harmful <- wf_expected_sfs(wf_model(1e6, 1e-8, 1e6, 0, s = -0.2), 200)
-  expect_cells(sum(harmful * 0:200) / 200, 0.01 / 0.1, 1e-5)
+  expect_each_close(sum(harmful * 0:200) / 200, 0.01 / 0.1, 1e-5)
 })
 
 test_that("a joint spectrum projects and marginalises consistently in extended precision", {
   model <- admixture_model(1e8)
   small <- wf_expected_sfs(model, c(5, 4, 3))
-  expect_cells(
+  expect_each_close(
     inner_cells(sfs_project(wf_expected_sfs(model, c(20, 16, 12)), c(5, 4, 3))), inner_cells(small),
     1e-8
   )
   pair <- wf_expected_sfs(model, c(5, 0, 3))
   expect_identical(dim(pair), c(6L, 1L, 4L))
-  expect_cells(inner_cells(pair), inner_cells(sfs_marginal(small, c(1, 3))), 1e-10)
+  expect_each_close(inner_cells(pair), inner_cells(sfs_marginal(small, c(1, 3))), 1e-10)
 })
 
 test_that("a distribution of effects gives the mixture of its spectra", {
   spectrum <- function(s) inner_cells(wf_expected_sfs(unit_model(100, s = s), 4))
   mixed <- spectrum(wf_dfe_discrete(c(-0.1, 0), c(0.7, 0.3)))
-  expect_cells(mixed, 0.7 * spectrum(-0.1) + 0.3 * spectrum(0), 1e-10)
+  expect_each_close(mixed, 0.7 * spectrum(-0.1) + 0.3 * spectrum(0), 1e-10)
   doubletons <- function(quantile) {
     at <- Vectorize(function(p) spectrum(-min(quantile(p), 1))[2])
     integrate(at, 0, 1, rel.tol = 1e-7)$value
   }
-  expect_cells(
+  expect_each_close(
     spectrum(wf_dfe_gamma(-0.05, 0.3))[2], doubletons(function(p) qgamma(p, 0.3, 6)), 1e-6
   )
-  expect_cells(
+  expect_each_close(
     spectrum(wf_dfe_lognormal(-4, 1.5))[2], doubletons(function(p) qlnorm(p, -4, 1.5)), 1e-6
   )
 })
@@ -84,7 +86,7 @@ test_that("a distribution of effects gives the mixture of its spectra", {
 test_that("genotype fitnesses equal the same s and h", {
   by_fitness <- wf_expected_sfs(unit_model(300, s = wf_fitness(1.015, 0.99)), 8)
   by_dominance <- wf_expected_sfs(unit_model(300, s = -0.01, h = -1.5), 8)
-  expect_cells(inner_cells(by_fitness), inner_cells(by_dominance), 1e-10)
+  expect_each_close(inner_cells(by_fitness), inner_cells(by_dominance), 1e-10)
 })
 
 test_that("models without an exact spectrum are sent to the simulator", {

@@ -28,18 +28,18 @@ test_that("the bootstrap of a Poisson mean has its standard error", {
   build <- function(p) wf_model(50, p$mu, 1e8, 0)
   data <- sfs_fold(wf_expected_sfs(build(list(mu = 1e-7)), 4))
   fit <- wf_fit(data, build, list(mu = 3e-8), lower = 1e-9, upper = 1e-5, scale = FALSE)
-  expect_cells(coef(fit), c(mu = 1e-7), 1e-3)
+  expect_each_close(coef(fit), c(mu = 1e-7), 1e-3)
   estimates <- attr(confint(fit, replicates = 100, seed = 1), "replicates")
-  expect_cells(sd(estimates), 1e-7 / sqrt(sum(data)), 0.25) # 3.5 standard errors
+  expect_each_close(sd(estimates), 1e-7 / sqrt(sum(data)), 0.25) # 3.5 standard errors
 })
 
 test_that("a fit stops at a bound, crosses zero, and survives impossible trials", {
   build <- function(s) wf_model(50, 1e-8, 1e10, 0, s = s)
   data <- wf_expected_sfs(build(-0.02), 8)
-  expect_cells(coef(wf_fit(data, build, c(s = 0.01))), -0.02, 1e-3)
+  expect_each_close(coef(wf_fit(data, build, c(s = 0.01))), -0.02, 1e-3)
   expect_output(print(wf_fit(data, build, c(s = 0), -0.01, 1)), "At a bound: s")
   lethal <- wf_expected_sfs(build(-0.97), 8)
-  expect_cells(coef(wf_fit(lethal, build, c(s = -0.5), scale = FALSE)), -0.97, 0.01)
+  expect_each_close(coef(wf_fit(lethal, build, c(s = -0.5), scale = FALSE)), -0.97, 0.01)
   expect_warning(wf_fit(data, build, c(s = 0.01), max_iterations = 1), "still improving")
   expect_error(wf_fit(data, build, c(s = 2), 0, 1), "start of `s`, 2, is not between")
   expect_error(wf_fit(data, build, c(s = -2)), "must not be negative")
@@ -57,7 +57,7 @@ for (backend in c("cpu", "cuda")) {
     run <- function() wf_fit(data, build, c(s = 0), -0.5, 0.5, seed = 1, backend = backend)
     fit <- run()
     expect_identical(fit$method, "simulate")
-    expect_cells(coef(fit), -0.1, 0.1)
+    expect_each_close(coef(fit), -0.1, 0.1)
     expect_identical(coef(run()), coef(fit))
   })
 }

@@ -14,8 +14,8 @@ sampler_probabilities <- function(size, mean, backend) {
   list(k = k, sampler = diff(c(0, above)) / 2^32, exact = stats::dbinom(k, size, mean / size))
 }
 
-# Both sides of each seam: search and series at a mean of 12, the mirror at half the size, the
-# two forms of P(X > 0) at 0.125, and the shorter series from a variance of 60.
+# Both sides of each change of method: search and series at a mean of 12, the mirror at half the
+# size, the two forms of P(X > 0) at 0.125, and the shorter series from a variance of 60.
 sampler_cases <- function() {
   means <- c(1e-6, 1e-3, 0.1249, 0.1251, 0.5, 1, 3, 8, 11.999, 12, 12.001, 14, 20, 50)
   means <- c(means, 59.9, 60.1, 121, 1000.3, 5e4)
@@ -40,13 +40,13 @@ expect_binomial_sampler <- function(backend) {
 }
 
 for (level in intersect(available_simd(), c("portable", "avx2", "avx512"))) {
-  test_that(paste("drift is binomial on both sides of every seam: cpu,", level), {
+  test_that(paste("drift is binomial on both sides of every change of method: cpu,", level), {
     withr::local_options(warpbio.simd = level)
     expect_binomial_sampler("cpu")
   })
 }
 
-test_that("drift is binomial on both sides of every seam: cuda", {
+test_that("drift is binomial on both sides of every change of method: cuda", {
   skip_unless_available("cuda")
   expect_binomial_sampler("cuda")
 })
@@ -67,7 +67,7 @@ for (backend in c("cpu", "cuda")) {
   })
 }
 
-test_that("Poisson draws fit on both sides of their seam", {
+test_that("Poisson draws fit on both sides of their change of method", {
   for (mean in c(0.01, 5, 39.9, 40, 3000)) {
     draws <- cpp_wf_poisson(rep(mean, 2e5), 1, 1)
     expect_poisson_fit(tabulate(draws + 1, 4000), 2e5 * dpois(0:3999, mean))

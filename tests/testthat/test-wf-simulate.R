@@ -133,7 +133,7 @@ test_that("the two fast back ends give almost all mutations the same fate: cuda"
   expect_gt(mean(fates[[1]] %in% fates[[2]]), 0.999)
 })
 
-test_that("sifting out rare mutations changes no fate: cuda", {
+test_that("the kernel for rare alleles changes no fate: cuda", {
   skip_unless_available("cuda")
   models <- list(
     wf_model(function(t) if (t %in% 30:41) 300 else 2000, 1e-8, 1e8, 150, s = -0.001),
@@ -145,13 +145,13 @@ test_that("sifting out rare mutations changes no fate: cuda", {
       wf_simulate(model, sample_at = c(0, 17, 64, 65), seed = 2, backend = backend)
     }
     fates <- function(sim) do.call(paste, data.frame(sim$id, matrix(sim$counts, length(sim$id))))
-    sifted <- run("cuda")
+    on_gpu <- run("cuda")
     plain <- run("cpu")
     # Rounding differs between the back ends in about one draw in a million.
-    expect_gt(mean(fates(plain) %in% fates(sifted)), 0.999)
-    expect_equal(length(sifted$id), length(plain$id), tolerance = 1e-3)
-    expect_equal(sifted$fixations, plain$fixations, tolerance = 1e-3)
-    expect_identical(withr::with_options(list(warpbio.gpu_memory = 1e6), run("cuda")), sifted)
+    expect_gt(mean(fates(plain) %in% fates(on_gpu)), 0.999)
+    expect_equal(length(on_gpu$id), length(plain$id), tolerance = 1e-3)
+    expect_equal(on_gpu$fixations, plain$fixations, tolerance = 1e-3)
+    expect_identical(withr::with_options(list(warpbio.gpu_memory = 1e6), run("cuda")), on_gpu)
   }
 })
 
@@ -177,7 +177,8 @@ test_that("samples are binomial or hypergeometric in the counts", {
   for (weights in list(binomial = binomial, hypergeometric = without)) {
     sampling <- if (identical(weights, binomial)) "binomial" else "hypergeometric"
     joint <- crossprod(weights(k$count_1, 120, 7), weights(k$count_3, 60, 60))
-    expect_close(inner_cells(wf_sfs(sim, c(7, 0, 60), sampling)), inner_cells(joint), 1e-12)
+    averaged <- wf_sfs(sim, c(7, 0, 60), sampling)
+    expect_each_close(inner_cells(averaged), inner_cells(joint), 1e-12, absolute = 1e-30)
   }
   everyone <- wf_sfs(sim, c(0, 0, 60), "hypergeometric", draw = TRUE)
   expect_equal(inner_cells(everyone), tabulate(k$count_3, 59))
@@ -214,6 +215,6 @@ test_that("the averaged spectrum of a large population is the sum of its mutatio
   x <- x[x > 0 & x < 1]
   for (n in c(2, 21, 500, 501)) {
     expected <- vapply(seq_len(n - 1), function(i) sum(stats::dbinom(i, n, x)), 0)
-    expect_cells(inner_cells(wf_sfs(sim, n)), expected, 1e-11)
+    expect_each_close(inner_cells(wf_sfs(sim, n)), expected, 1e-11)
   }
 })

@@ -5,7 +5,7 @@
 //   - mean under 12: a search up the probabilities;
 //   - larger: the quantile's asymptotic series, rounded;
 //   - the far tails that those two would get wrong: the search again, in double precision.
-// The mean is a double throughout; only the noise around it is computed in single precision.
+// The mean is a double thfloat_meanout; only the noise around it is computed in single precision.
 #pragma once
 
 #include <warpbio/float_math.h>
@@ -15,8 +15,8 @@ namespace warpbio {
 
 // The Cornish-Fisher series, to four inverse powers of the standard deviation, of the continuous
 // variable that rounds to the binomial: its cumulants are the binomial's less Sheppard's
-// corrections. Returns the quantile that goes with the normal one w, less the mean. p = 0 gives the
-// Poisson.
+// corrections (Cornish and Fisher 1938). Returns the quantile that goes with the normal one w, less
+// the mean. p = 0 gives the Poisson.
 WARPBIO_INLINE float quantile_offset(float w, float mean, float p) {
   using fast::polynomial;
   const float w2 = w * w;
@@ -46,8 +46,8 @@ WARPBIO_INLINE float quantile_offset(float w, float mean, float p) {
 // The stages of a binomial draw, apart so that SIMD code can run each over many lanes.
 namespace binomial {
 
-inline constexpr float kSeam = 12;
-inline constexpr int kSearchTerms = 24;  // under the seam, more have a chance below 2^-10
+inline constexpr float kSeriesMean = 12;  // the least mean that the series serves
+inline constexpr int kSearchTerms = 24;   // with a smaller mean, more have a chance below 2^-10
 
 // A draw restated for the rarer outcome.
 struct Trial {
@@ -80,7 +80,7 @@ WARPBIO_INLINE Search start_search(float mean, float p, u32 bits) {
   using fast::polynomial;
   const float both = fast::reciprocal((1 - p) * (2 - p));
   const float over_q = both * (2 - p), over_sum = both * (1 - p), z = p * over_sum;
-  // -log P(X = 0), by the series of atanh.
+  // -log P(X = 0) = -n log(1 - p) = 2 n atanh(p / (2 - p)), by the series of atanh.
   const float a = mean * over_sum *
                   polynomial(z * z, 2.f, 2.f / 3, 2.f / 5, 2.f / 7, 2.f / 9, 2.f / 11, 2.f / 12);
   const float none = fast::exp2(-1.44269504f * a);
@@ -105,10 +105,12 @@ WARPBIO_INLINE i32 search_four(Search& s, int k) {
 }
 
 // Rounding errors of 1e-6 matter in the search's two tails, and the series is poor near the ends.
-WARPBIO_INLINE bool search_in_doubt(i32 draw, u32 bits) {
+WARPBIO_INLINE bool search_needs_double(i32 draw, u32 bits) {
   return ((draw > 0) & (~bits < 1u << 22)) | (bits < 1u << 18);
 }
-WARPBIO_INLINE bool series_in_doubt(i32 draw, i32 size) { return (draw < 6) | (draw > size - 6); }
+WARPBIO_INLINE bool series_needs_double(i32 draw, i32 size) {
+  return (draw < 6) | (draw > size - 6);
+}
 
 WARPBIO_HD inline __attribute__((noinline)) i32 by_exact_search(i32 size, double mean, u32 bits) {
   const double p = mean / size, odds = p / (1 - p), u = uniform(bits);
@@ -135,11 +137,11 @@ WARPBIO_INLINE BinomialSize binomial_size(i32 size) {
 WARPBIO_INLINE i32 draw_binomial(const BinomialSize& size, double mean, u32 bits) {
   using namespace binomial;
   const Trial trial = rarer_outcome(size.real, mean, bits);
-  const float rough = float(trial.mean), p = rough * size.inverse;
+  const float float_mean = float(trial.mean), p = float_mean * size.inverse;
   i32 draw = 0;
-  bool in_doubt;
-  if (rough < kSeam) {
-    Search search = start_search(rough, p, trial.bits);
+  bool needs_double;
+  if (float_mean < kSeriesMean) {
+    Search search = start_search(float_mean, p, trial.bits);
 #ifdef __CUDA_ARCH__
 #pragma unroll
 #endif
@@ -147,12 +149,12 @@ WARPBIO_INLINE i32 draw_binomial(const BinomialSize& size, double mean, u32 bits
       if (search.deficit >= 0) break;
       draw += search_four(search, k);
     }
-    in_doubt = search_in_doubt(draw, trial.bits);
+    needs_double = search_needs_double(draw, trial.bits);
   } else {
     draw = by_series(trial.mean, p, fast::normal_quantile(trial.bits));
-    in_doubt = series_in_doubt(draw, size.whole);
+    needs_double = series_needs_double(draw, size.whole);
   }
-  if (in_doubt) draw = by_exact_search(size.whole, trial.mean, trial.bits);
+  if (needs_double) draw = by_exact_search(size.whole, trial.mean, trial.bits);
   return trial.mirrored ? size.whole - draw : draw;
 }
 

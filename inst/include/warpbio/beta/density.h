@@ -12,9 +12,9 @@ namespace warpbio::beta_math {
 
 template <class V>
 struct Shape {
-  V value;          // a
-  Wide<V> inverse;  // 1 / A
-  Wide<V> stretch;  // C / A
+  V value;                  // a
+  DoubleDouble<V> inverse;  // 1 / A
+  DoubleDouble<V> stretch;  // C / A
 };
 
 template <class V>
@@ -32,7 +32,7 @@ struct Shapes {
 
 template <class V>
 WARPBIO_INLINE Shape<V> make_shape(const V& shape, const V& other) {
-  const Wide<V> inverse = widen(V(1.0)) / exact_sum(shape, V(1.0));
+  const DoubleDouble<V> inverse = to_double_double(V(1.0)) / two_sum(shape, V(1.0));
   return {shape, inverse, inverse * other + V(1.0)};
 }
 
@@ -52,25 +52,27 @@ WARPBIO_HD inline Shapes<V> make_shapes(const V& a, const V& b) {
 
 template <class V>
 struct Point {
-  Wide<V> x, y;    // both exact
-  Wide<V> lambda;  // a - (a + b) x: positive below the mean
+  DoubleDouble<V> x, y;    // both exact
+  DoubleDouble<V> lambda;  // a - (a + b) x: positive below the mean
 };
 
 template <class V>
 WARPBIO_INLINE Point<V> make_point(const V& x, const Shapes<V>& shapes) {
-  const Wide<V> sum = exact_sum(shapes.a.value, shapes.b.value);
-  const Wide<V> main = exact_product(sum.high, x);
-  return {widen(x), ordered_sum(V(1.0), -x),
-          exact_sum(shapes.a.value, -main.high) + -main.low - exact_product(sum.low, x)};
+  const DoubleDouble<V> sum = two_sum(shapes.a.value, shapes.b.value);
+  const DoubleDouble<V> main = two_product(sum.high, x);
+  return {to_double_double(x), fast_two_sum(V(1.0), -x),
+          two_sum(shapes.a.value, -main.high) + -main.low - two_product(sum.low, x)};
 }
 
 // a log(x C / A), given x C - A as `gap`.
 template <class V>
-WARPBIO_INLINE Wide<V> log_power(const Shape<V>& a, const Wide<V>& x, const Wide<V>& gap) {
+WARPBIO_INLINE DoubleDouble<V> log_power(const Shape<V>& a, const DoubleDouble<V>& x,
+                                         const DoubleDouble<V>& gap) {
   // A product near the underflow threshold would lose its low part.
   const Mask<V> tiny = x.high < 0x1p-900;
-  const Wide<V> lifted = {x.high * choose(tiny, V(0x1p200), V(1.0)), x.low};
-  return wide_log(lifted * a.stretch, gap * a.inverse, choose(tiny, V(-200.0), V(0.0))) * a.value;
+  const DoubleDouble<V> lifted = {x.high * choose(tiny, V(0x1p200), V(1.0)), x.low};
+  return precise_log(lifted * a.stretch, gap * a.inverse, choose(tiny, V(-200.0), V(0.0))) *
+         a.value;
 }
 
 template <class V>
@@ -87,7 +89,7 @@ WARPBIO_HD inline V density(const V& x, const Shapes<V>& shapes, bool logged) {
   const Binary<V> divisor = to_binary(x);
   const Scaled<V> result = {term.factor / (divisor.significand * (1.0 - x)),
                             term.exponent - times_log_two(divisor.power)};
-  return logged ? wide_log(result).high : expand(result).value;
+  return logged ? precise_log(result).high : expand(result).value;
 }
 
 }  // namespace warpbio::beta_math

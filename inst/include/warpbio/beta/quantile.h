@@ -9,27 +9,28 @@ namespace warpbio::beta_math {
 // The doubles next to 0 and 1.
 constexpr double kFirstInside = 0x1p-1074, kLastInside = 1 - 0x1p-53;
 
-// With a shape of 1e-8, an error of 1e-16 in p moves x by 1e-8, so both logarithms are wide.
+// With a shape of 1e-8, an error of 1e-16 in p moves x by 1e-8, hence the double-doubles.
 template <class V>
 struct Target {
   Mask<V> upper;  // whether the smaller tail is the upper one
-  Wide<V> log_small, log_large;
+  DoubleDouble<V> log_small, log_large;
 };
 
 template <class V>
 WARPBIO_HD inline Target<V> make_target(const V& p, bool lower_tail, bool logged) {
-  Wide<V> log_given = widen(p), other = ordered_sum(V(1.0), -p);
+  DoubleDouble<V> log_given = to_double_double(p), other = fast_two_sum(V(1.0), -p);
   if (logged) {
-    const Expanded<V> rough = wide_exp(log_given);
+    const Expanded<V> rough = precise_exp(log_given);
     const Mask<V> small = rough.value < 0.5;
-    const Wide<V> given = choose(small, widen(at_least(rough.value, V(kFirstInside))),
-                                 ordered_sum(V(1.0), -rough.complement));
-    other = choose(small, ordered_sum(V(1.0), -rough.value), widen(rough.complement)) +
-            rough.value * (wide_log(given) - log_given).high;
+    const DoubleDouble<V> given =
+        choose(small, to_double_double(at_least(rough.value, V(kFirstInside))),
+               fast_two_sum(V(1.0), -rough.complement));
+    other = choose(small, fast_two_sum(V(1.0), -rough.value), to_double_double(rough.complement)) +
+            rough.value * (precise_log(given) - log_given).high;
   } else {
-    log_given = wide_log(widen(p));
+    log_given = precise_log(to_double_double(p));
   }
-  const Wide<V> log_other = wide_log(other);
+  const DoubleDouble<V> log_other = precise_log(other);
   const Mask<V> given_is_small = log_given.high < log_other.high;
   return {lower_tail ? !given_is_small : given_is_small,
           choose(given_is_small, log_given, log_other),
@@ -39,7 +40,7 @@ WARPBIO_HD inline Target<V> make_target(const V& p, bool lower_tail, bool logged
 // The number whose logit is logit(x) + step.
 template <class V>
 WARPBIO_HD inline V shift_logit(const V& x, const V& step) {
-  const V y = 1.0 - x, growth = -wide_exp(widen(step)).complement;
+  const V y = 1.0 - x, growth = -precise_exp(to_double_double(step)).complement;
   const Binary<V> parts = to_binary(x);
   const Scaled<V> grown = {parts.significand, times_log_two(parts.power) + step};
   const V weight = at_most(expand(grown).value, V(1e300));
@@ -52,8 +53,9 @@ WARPBIO_HD inline V shift_logit(const V& x, const V& step) {
 template <class V>
 WARPBIO_HD inline V first_guess(const Target<V>& target, const Shapes<V>& shapes) {
   const V a = shapes.a.value, b = shapes.b.value;
-  const V log_beta = -wide_log(shapes.constant).high - a * wide_log1p(shapes.a.inverse * b).high -
-                     b * wide_log1p(shapes.b.inverse * a).high;
+  const V log_beta = -precise_log(shapes.constant).high -
+                     a * precise_log1p(shapes.a.inverse * b).high -
+                     b * precise_log1p(shapes.b.inverse * a).high;
   const V log_lower = choose(target.upper, target.log_large.high, target.log_small.high);
   const V log_upper = choose(target.upper, target.log_small.high, target.log_large.high);
   const V lowest = (log_lower + plain_log(a) + log_beta) / a;
@@ -85,7 +87,7 @@ template <class V>
 WARPBIO_HD inline Residual<V> residual_at(const V& x, const Target<V>& target,
                                           const Shapes<V>& shapes, const Mask<V>& wanted) {
   const Tail<V> tail = direct_tail(x, shapes, wanted);
-  const Wide<V> log_tail = wide_log(tail.probability);
+  const DoubleDouble<V> log_tail = precise_log(tail.probability);
   const Residual<V> direct = {(log_tail - target.log_small).high, tail.rates};
   const Mask<V> opposite = wanted && tail.upper != target.upper;
   if (!any(opposite)) return direct;
@@ -93,10 +95,10 @@ WARPBIO_HD inline Residual<V> residual_at(const V& x, const Target<V>& target,
   // Close to the root, the difference of the larger tails has more digits than their complements.
   const Expanded<V> p = expand(tail.probability);
   const V rough = log_complement(p) - target.log_small.high;
-  const V excess = wide_exp(log_tail - target.log_large).complement *
-                   wide_exp(target.log_large - target.log_small).value;
+  const V excess = precise_exp(log_tail - target.log_large).complement *
+                   precise_exp(target.log_large - target.log_small).value;
   const Mask<V> close = magnitude(rough) < 0.1 && magnitude(excess) < 0.2;
-  const V value = choose(close, wide_log1p(widen(excess)).high, rough);
+  const V value = choose(close, precise_log1p(to_double_double(excess)).high, rough);
   const V slope = tail.rates.slope * p.value / p.complement;
   const Rates<V> rates = {slope, -(tail.rates.bend + tail.rates.slope) - slope};
   return {choose(opposite, value, direct.value), choose(opposite, rates, direct.rates)};
@@ -108,7 +110,8 @@ template <class V>
 WARPBIO_INLINE V exponential_step(const Residual<V>& residual) {
   const V newton = -residual.value / residual.rates.slope;
   const V w = clamp_to(residual.rates.bend * newton, V(-0.999), V(1e300));
-  return newton * choose(magnitude(w) < 1e-100, V(1.0), wide_log1p(widen(w)).high / w);
+  return newton *
+         choose(magnitude(w) < 1e-100, V(1.0), precise_log1p(to_double_double(w)).high / w);
 }
 
 template <class V>

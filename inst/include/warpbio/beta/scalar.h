@@ -4,13 +4,7 @@
 // that a SIMD type which offers these same operations runs the same source.
 #pragma once
 
-#include "../portable.h"
-
-#if defined(__CUDA_ARCH__) || defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__aarch64__)
-#define WARPBIO_HAS_FMA 1
-#else
-#define WARPBIO_HAS_FMA 0
-#endif
+#include "../double_double.h"
 
 namespace warpbio::beta_math {
 
@@ -33,36 +27,10 @@ WARPBIO_INLINE double root(double x) { return sqrt(x); }
 WARPBIO_INLINE double at_most(double x, double bound) { return x < bound ? x : bound; }
 WARPBIO_INLINE double at_least(double x, double bound) { return x > bound ? x : bound; }
 
-// a * b, rounded: the compiler may not fuse it into a later sum.
-WARPBIO_INLINE double rounded_product(double a, double b) {
-#ifdef __CUDA_ARCH__
-  return __dmul_rn(a, b);
-#else
-  return a * b;
-#endif
-}
-
-// The bits of a double rounded to half its digits. Unlike Veltkamp's split, this cannot overflow.
-template <class Bits>
-WARPBIO_INLINE Bits upper_half(Bits bits) {
-  return (bits + (1ULL << 26)) >> 27 << 27;
-}
-
-// Dekker's product, for processors without a fused multiply-add.
-template <class T>
-WARPBIO_INLINE T split_product_error(T a, T a_high, T b, T b_high, T product) {
-  const T a_low = a - a_high, b_low = b - b_high;
-  return (a_high * b_high - product) + a_high * b_low + a_low * b_high + a_low * b_low;
-}
-
-// a * b - product, exactly.
-WARPBIO_INLINE double product_error(double a, double b, double product) {
-#if WARPBIO_HAS_FMA
-  return fma(a, b, -product);
-#else
-  return split_product_error(a, from_bits(upper_half(to_bits(a))), b,
-                             from_bits(upper_half(to_bits(b))), product);
-#endif
+template <class V>
+WARPBIO_INLINE DoubleDouble<V> choose(const Mask<V>& mask, const DoubleDouble<V>& yes,
+                                      const DoubleDouble<V>& no) {
+  return {choose(mask, yes.high, no.high), choose(mask, yes.low, no.low)};
 }
 
 // floor(log2(x)) for x > 0, subnormal numbers included.

@@ -97,8 +97,9 @@ WARPBIO_HD inline Rates<V> uniform_expansion(const V& lambda, const V& a, const 
 // The logarithm of the tail from its power series (DLMF 8.17.7), for a < 1 and x max(b, 1) < 1 - x.
 // Here the tail can be within 1e-300 of one, so every part has an error proportional to a.
 template <class V>
-WARPBIO_HD inline Wide<V> log_tail_series(const Wide<V>& x, const Wide<V>& gap, const Shape<V>& a,
-                                          const Shape<V>& b, Mask<V> active) {
+WARPBIO_HD inline DoubleDouble<V> log_tail_series(const DoubleDouble<V>& x,
+                                                  const DoubleDouble<V>& gap, const Shape<V>& a,
+                                                  const Shape<V>& b, Mask<V> active) {
   constexpr int kMostTerms = 60;  // each term is at most half of the one before
   const V first = (1.0 - b.value) * x.high;
   V power = first, rest = 0.0;
@@ -109,26 +110,28 @@ WARPBIO_HD inline Wide<V> log_tail_series(const Wide<V>& x, const Wide<V>& gap, 
     rest = rest + term;
     active = magnitude(term) > 0.25 * kLastTerm;
   }
-  const Wide<V> series = (exact_sum(V(1.0), -b.value) * x * a.inverse + rest) * a.value;
+  const DoubleDouble<V> series = (two_sum(V(1.0), -b.value) * x * a.inverse + rest) * a.value;
 
   // b / (a + b), scaled so that neither subnormal shapes nor their ratio lose digits.
   const Binary<V> own = to_binary(b.value);
   const V power_of_sum = binary_exponent(a.value + b.value);
   const V a_scaled = times_power_of_two(a.value, -power_of_sum);
-  const Wide<V> sum = exact_sum(a_scaled, times_power_of_two(b.value, -power_of_sum));
-  const Wide<V> log_share =
-      wide_log(widen(own.significand) / sum, widen(-a_scaled) / sum, own.power - power_of_sum);
+  const DoubleDouble<V> sum = two_sum(a_scaled, times_power_of_two(b.value, -power_of_sum));
+  const DoubleDouble<V> log_share =
+      precise_log(to_double_double(own.significand) / sum, to_double_double(-a_scaled) / sum,
+                  own.power - power_of_sum);
 
   // (b + 1/2) log(1 + a / B), where a / B could underflow.
-  const Wide<V> ratio = b.inverse * a.value, weight = exact_sum(b.value, V(0.5));
-  const Wide<V> growth =
-      choose(ratio.high < 1e-100, b.inverse * weight * a.value, wide_log1p(ratio) * weight);
+  const DoubleDouble<V> ratio = b.inverse * a.value, weight = two_sum(b.value, V(0.5));
+  const DoubleDouble<V> growth =
+      choose(ratio.high < 1e-100, b.inverse * weight * a.value, precise_log1p(ratio) * weight);
 
   const V errors = stirling_error_change(b.value, a.value) - stirling_error_change(V(0.0), a.value);
-  const Wide<V> total = log_power(a, x, gap) + growth - wide_log1p(widen(a.value)) * V(0.5) +
-                        errors + wide_log1p(series) + log_share;
+  const DoubleDouble<V> total = log_power(a, x, gap) + growth -
+                                precise_log1p(to_double_double(a.value)) * V(0.5) + errors +
+                                precise_log1p(series) + log_share;
   // A subnormal a leaves the parts so few digits that their sum can have the wrong sign.
-  return choose(total.high < 0.0, total, widen(V(-0.0)));
+  return choose(total.high < 0.0, total, to_double_double(V(-0.0)));
 }
 
 template <class V>
@@ -148,8 +151,8 @@ WARPBIO_HD inline Tail<V> direct_tail(const V& argument, const Shapes<V>& shapes
   const V b_lift = at_least(1.0 - shapes.b.value, V(0.0));
   const Mask<V> upper = point.lambda.high + a_lift * point.y.high < b_lift * argument;
   const Shape<V> a = choose(upper, shapes.b, shapes.a), b = choose(upper, shapes.a, shapes.b);
-  const Wide<V> x = choose(upper, point.y, point.x), y = choose(upper, point.x, point.y);
-  const Wide<V> lambda = choose(upper, -point.lambda, point.lambda);
+  const DoubleDouble<V> x = choose(upper, point.y, point.x), y = choose(upper, point.x, point.y);
+  const DoubleDouble<V> lambda = choose(upper, -point.lambda, point.lambda);
 
   const Mask<V> by_series = wanted && a.value < 1.0;
   const V deviations = lambda.high * (1 / kUniformDeviations);
@@ -164,7 +167,7 @@ WARPBIO_HD inline Tail<V> direct_tail(const V& argument, const Shapes<V>& shapes
   const Scaled<V> term = power_term(point, shapes);
   Scaled<V> tail = {term.factor / rates.slope, term.exponent};
   if (any(by_series)) {
-    const Wide<V> exponent = log_tail_series(x, -lambda - y, a, b, by_series);
+    const DoubleDouble<V> exponent = log_tail_series(x, -lambda - y, a, b, by_series);
     const V slope = expand(Scaled<V>{term.factor, term.exponent - exponent}).value;
     rates = choose(by_series, Rates<V>{slope, lambda.high - slope}, rates);
     tail = {choose(by_series, V(1.0), tail.factor), choose(by_series, exponent, tail.exponent)};
@@ -175,7 +178,9 @@ WARPBIO_HD inline Tail<V> direct_tail(const V& argument, const Shapes<V>& shapes
 // log(1 - value).
 template <class V>
 WARPBIO_INLINE V log_complement(const Expanded<V>& p) {
-  return wide_log(widen(at_least(p.complement, V(0x1p-1074))), widen(-p.value)).high;
+  return precise_log(to_double_double(at_least(p.complement, V(0x1p-1074))),
+                     to_double_double(-p.value))
+      .high;
 }
 
 // For 0 < x < 1.
@@ -185,7 +190,7 @@ WARPBIO_HD inline V probability(const V& x, const Shapes<V>& shapes, bool lower_
   const Mask<V> direct = lower_tail ? !tail.upper : tail.upper;
   const Expanded<V> p = expand(tail.probability);
   if (!logged) return choose(direct, p.value, p.complement);
-  return choose(direct, wide_log(tail.probability).high, log_complement(p));
+  return choose(direct, precise_log(tail.probability).high, log_complement(p));
 }
 
 }  // namespace warpbio::beta_math

@@ -9,8 +9,8 @@ namespace {
 
 constexpr u32 kNoRow = ~0u;
 
-// Mutations that a warp claims at once. Those that are standing or have passed the sieve are long-
-// lived, so it takes one per lane.
+// Mutations that a warp claims at once. Those that are standing or have survived being rare are
+// long-lived, so it takes one per lane.
 constexpr u32 kOldBatch = kWarp, kNewBatch = 512;
 
 // A mutation's counts, now and in the generation being drawn.
@@ -19,7 +19,7 @@ struct Counts {
   i32 now[Populations], next[Populations];
   Words words[Populations];
 
-  __device__ explicit Counts(const Walk&) {}
+  __device__ explicit Counts(const Chunk&) {}
   __device__ static constexpr int size() { return Populations; }
   __device__ i32& operator[](int p) { return now[p]; }
   __device__ i32& offspring(int p) { return next[p]; }
@@ -37,10 +37,10 @@ struct Counts<0> {
   std::size_t stride;
   int populations;
 
-  __device__ explicit Counts(const Walk& walk)
-      : data(walk.scratch + blockIdx.x * blockDim.x + threadIdx.x),
+  __device__ explicit Counts(const Chunk& chunk)
+      : data(chunk.scratch + blockIdx.x * blockDim.x + threadIdx.x),
         stride(gridDim.x * blockDim.x),
-        populations(walk.model.populations) {}
+        populations(chunk.model.populations) {}
   __device__ int size() const { return populations; }
   __device__ i32& operator[](int p) { return data[p * stride]; }
   __device__ i32& offspring(int p) { return data[(populations + p) * stride]; }
@@ -51,50 +51,52 @@ struct Counts<0> {
 };
 
 // The last sample at or before a cohort's birth, or the first of all.
-__device__ inline i32 sample_before(const Walk& walk, u32 cohort) {
-  return last_at_most(walk.samples, walk.cohorts[cohort].born,
-                      [&](u32 i) { return u64(walk.sample_at[i]); });
+__device__ inline i32 sample_before(const Chunk& chunk, u32 cohort) {
+  return last_at_most(chunk.samples, chunk.cohorts[cohort].born,
+                      [&](u32 i) { return u64(chunk.sample_at[i]); });
 }
 
 template <int Populations, bool Selected>
 class Lane {
  public:
-  __device__ Lane(const Walk& walk, const u32* table) : walk_(walk), table_(table), counts_(walk) {}
+  __device__ Lane(const Chunk& chunk, const u32* table)
+      : chunk_(chunk), table_(table), counts_(chunk) {}
   __device__ bool busy() const { return due_ >= 0; }
 
   // `cohort` is at or before the item's own, and `sample` at or before the first in its life.
   __device__ void start(u32 item, u32 cohort, i32 sample) {
-    const u64 mutation = walk_.first + item;
-    while (__ldg(&walk_.cohorts[cohort + 1].first) <= mutation) ++cohort;
-    const Cohort own = walk_.cohorts[cohort];
+    const u64 mutation = chunk_.first + item;
+    while (__ldg(&chunk_.cohorts[cohort + 1].first) <= mutation) ++cohort;
+    const Cohort own = chunk_.cohorts[cohort];
     tag_ = {u32(mutation - own.first), u32(own.born), u32(own.origin)};
     item_ = item;
     row_ = kNoRow;
     block_ = tag_.born / kBlock;
-    const bool standing = item < walk_.standing;
+    const bool standing = item < chunk_.standing;
     each_population([&](int p) {
-      counts_[p] = standing ? walk_.standing_counts[std::size_t{walk_.standing} * p + item]
+      counts_[p] = standing ? chunk_.standing_counts[std::size_t{chunk_.standing} * p + item]
                             : p == own.origin;
     });
-    if (Selected && walk_.model.knot_count > 0) {
-      effect_ = standing ? walk_.standing_effects[item] : draw_effect(walk_.model, walk_.key, tag_);
+    if (Selected && chunk_.model.knot_count > 0) {
+      effect_ =
+          standing ? chunk_.standing_effects[item] : draw_effect(chunk_.model, chunk_.key, tag_);
     }
-    for (sample_ = sample; (due_ = __ldg(walk_.sample_at + sample_)) < own.born;) ++sample_;
+    for (sample_ = sample; (due_ = __ldg(chunk_.sample_at + sample_)) < own.born;) ++sample_;
     if (due_ == own.born) record();
   }
 
-  __device__ void take_over(const Handover& from) {
+  __device__ void take_over(const Survivor& from) {
     if (from.count == 0) return;
-    start(from.item, from.cohort, sample_before(walk_, from.cohort));
+    start(from.item, from.cohort, sample_before(chunk_, from.cohort));
     block_ = from.block;
     counts_[0] = from.count;
   }
 
   // Every lane of the warp calls this, so that they meet again after each draw.
   __device__ void run_block() {
-    counts_.start_block(walk_.key, tag_, block_);
+    counts_.start_block(chunk_.key, tag_, block_);
     const i32 first = block_ * kBlock + 1;
-    const i32* stages = walk_.model.stage_of + first;
+    const i32* stages = chunk_.model.stage_of + first;
 #pragma unroll(Populations == 1 ? kBlock : 1)
     for (int word = 0; word < kBlock; ++word) {
       const i32 t = first + word;
@@ -116,22 +118,23 @@ class Lane {
   }
 
   __device__ u32 bits_for(int p, int word) const {
-    const Words words = counts_.words_of(walk_.key, tag_, block_, p);
+    const Words words = counts_.words_of(chunk_.key, tag_, block_, p);
     return word == 0 ? words.a : word == 1 ? words.b : word == 2 ? words.c : words.d;
   }
 
   __device__ void step(u32 stage, int word) {
-    if (Populations == 1 && i32(stage) == walk_.table_stage && counts_[0] < walk_.table_rows) {
+    if (Populations == 1 && i32(stage) == chunk_.table_stage && counts_[0] < chunk_.table_rows) {
       counts_[0] = draw_from_table(table_, counts_[0], bits_for(0, word));
       return;
     }
     each_population([&](int p) {
       const std::size_t at = std::size_t{stage} * counts_.size() + p;
-      const Deme& deme = walk_.model.demes[at];
-      const double* flow = walk_.model.flow + at * counts_.size();
+      const Deme& deme = chunk_.model.demes[at];
+      const double* flow = chunk_.model.flow + at * counts_.size();
       double mean = -0.0;  // adding to it is free, unlike adding to 0
       each_population([&](int from) { mean += __ldg(flow + from) * counts_[from]; });
-      if (Selected) mean = after_selection(deme, mean, strength(walk_.model, deme, mean, effect_));
+      if (Selected)
+        mean = after_selection(deme, mean, selection_factor(chunk_.model, deme, mean, effect_));
       const BinomialSize size = deme.size;
       counts_.offspring(p) =
           Populations != 1 && mean == 0 ? 0 : draw_binomial(size, mean, bits_for(p, word));
@@ -144,13 +147,13 @@ class Lane {
     bool lost = true, fixed = true;
     each_population([&](int p) {
       lost &= counts_[p] == 0;
-      fixed &= counts_[p] == walk_.model.demes[stage * counts_.size() + p].size.whole;
+      fixed &= counts_[p] == chunk_.model.demes[stage * counts_.size() + p].size.whole;
     });
     if (fixed) {
-      atomicAdd(walk_.fixations + sample_, u64{1});
-      const int columns = row_ < walk_.capacity ? walk_.samples * counts_.size() : 0;
+      atomicAdd(chunk_.fixations + sample_, u64{1});
+      const int columns = row_ < chunk_.capacity ? chunk_.samples * counts_.size() : 0;
 #pragma unroll 1
-      for (int c = sample_ * counts_.size(); c < columns; ++c) cell(c) = walk_.sample_sizes[c];
+      for (int c = sample_ * counts_.size(); c < columns; ++c) cell(c) = chunk_.sample_sizes[c];
     }
     if (lost || fixed) due_ = -1;
     return lost || fixed;
@@ -158,20 +161,20 @@ class Lane {
 
   __device__ void record() {
     if (row_ == kNoRow) {
-      row_ = atomicAdd(&walk_.counters->rows, 1u);
-      if (row_ < walk_.capacity) walk_.row_items[row_] = item_;
+      row_ = atomicAdd(&chunk_.counters->rows, 1u);
+      if (row_ < chunk_.capacity) chunk_.row_items[row_] = item_;
     }
-    if (row_ < walk_.capacity) {
+    if (row_ < chunk_.capacity) {
       each_population([&](int p) { cell(sample_ * counts_.size() + p) = counts_[p]; });
     }
-    due_ = ++sample_ < walk_.samples ? walk_.sample_at[sample_] : -1;
+    due_ = ++sample_ < chunk_.samples ? chunk_.sample_at[sample_] : -1;
   }
 
   __device__ i32& cell(int column) const {
-    return walk_.row_counts[std::size_t{walk_.capacity} * column + row_];
+    return chunk_.row_counts[std::size_t{chunk_.capacity} * column + row_];
   }
 
-  const Walk& walk_;
+  const Chunk& chunk_;
   const u32* table_;
   Counts<Populations> counts_;
   Tag tag_{};
@@ -181,52 +184,53 @@ class Lane {
   double effect_ = 1;
 };
 
-// The items, or the places in the sieve's list, that a warp has claimed. The same in all its lanes.
+// The items, or the places in the list of survivors, that a warp has claimed. The same in all its
+// lanes.
 struct Batch {
   u32 next = 0, end = 0, cohort = 0;
   i32 sample = 0;
   bool listed = false;
 
   // Returns false if nothing is left.
-  __device__ bool claim(const Walk& walk, bool may_be_sieved) {
-    const u32 standing_tickets = (walk.standing + kOldBatch - 1) / kOldBatch;
-    const u32 ticket = warp_add(&walk.counters->tickets, 1);
-    if (ticket < standing_tickets) {
-      next = ticket * kOldBatch;
-      end = min(next + kOldBatch, walk.standing);
-    } else if (may_be_sieved && walk.handover_capacity > 0 &&
-               walk.counters->handovers <= walk.handover_capacity) {
+  __device__ bool claim(const Chunk& chunk, bool may_be_listed) {
+    const u32 standing_batches = (chunk.standing + kOldBatch - 1) / kOldBatch;
+    const u32 number = warp_add(&chunk.counters->batches, 1);
+    if (number < standing_batches) {
+      next = number * kOldBatch;
+      end = min(next + kOldBatch, chunk.standing);
+    } else if (may_be_listed && chunk.survivor_capacity > 0 &&
+               chunk.counters->survivors <= chunk.survivor_capacity) {
       listed = true;
-      next = (ticket - standing_tickets) * kOldBatch;
-      end = min(next + kOldBatch, walk.counters->handovers);
+      next = (number - standing_batches) * kOldBatch;
+      end = min(next + kOldBatch, chunk.counters->survivors);
       return next < end;
     } else {
-      next = walk.standing + (ticket - standing_tickets) * kNewBatch;
-      end = min(next + kNewBatch, walk.items);
+      next = chunk.standing + (number - standing_batches) * kNewBatch;
+      end = min(next + kNewBatch, chunk.items);
     }
     if (next >= end) return false;
-    cohort = cohort_of_item(walk, next);
-    sample = sample_before(walk, cohort);
+    cohort = cohort_of_item(chunk, next);
+    sample = sample_before(chunk, cohort);
     return true;
   }
 };
 
 // For one neutral population, four blocks to a multiprocessor are 6% faster than three or five.
 template <int Populations, bool Selected>
-__global__ void __launch_bounds__(kWalkThreads, Populations == 1 && !Selected ? 4 : 0)
-    walk_kernel(const __grid_constant__ Walk walk) {
+__global__ void __launch_bounds__(kChunkThreads, Populations == 1 && !Selected ? 4 : 0)
+    trajectory_kernel(WARPBIO_WF_ARGUMENT Chunk chunk) {
   __shared__ u32 table[Populations == 1 ? kTableRows * kTableColumns : 1];
-  load_table(walk, table);
-  Lane<Populations, Selected> lane(walk, table);
+  load_table(chunk, table);
+  Lane<Populations, Selected> lane(chunk, table);
   Batch batch;
   for (bool more = true;;) {
     const u32 free = __ballot_sync(kAllLanes, !lane.busy());
     if (free != 0 && more &&
-        (batch.next < batch.end || (more = batch.claim(walk, Populations == 1)))) {
+        (batch.next < batch.end || (more = batch.claim(chunk, Populations == 1)))) {
       const u32 place = batch.next + rank_among(free);
       if (!lane.busy() && place < batch.end) {
         if (Populations == 1 && batch.listed) {
-          lane.take_over(walk.handovers[place]);
+          lane.take_over(chunk.survivors[place]);
         } else {
           lane.start(place, batch.cohort, batch.sample);
         }
@@ -240,21 +244,21 @@ __global__ void __launch_bounds__(kWalkThreads, Populations == 1 && !Selected ? 
   }
 }
 
-using Kernel = void (*)(Walk);
+using Kernel = void (*)(Chunk);
 
 Kernel kernel_for(int populations, bool selected) {
   static_assert(kRegisterPopulations == 4);
   switch (populations) {
     case 1:
-      return selected ? walk_kernel<1, true> : walk_kernel<1, false>;
+      return selected ? trajectory_kernel<1, true> : trajectory_kernel<1, false>;
     case 2:
-      return selected ? walk_kernel<2, true> : walk_kernel<2, false>;
+      return selected ? trajectory_kernel<2, true> : trajectory_kernel<2, false>;
     case 3:
-      return selected ? walk_kernel<3, true> : walk_kernel<3, false>;
+      return selected ? trajectory_kernel<3, true> : trajectory_kernel<3, false>;
     case 4:
-      return selected ? walk_kernel<4, true> : walk_kernel<4, false>;
+      return selected ? trajectory_kernel<4, true> : trajectory_kernel<4, false>;
     default:
-      return selected ? walk_kernel<0, true> : walk_kernel<0, false>;
+      return selected ? trajectory_kernel<0, true> : trajectory_kernel<0, false>;
   }
 }
 
@@ -266,13 +270,13 @@ __global__ void binomial_kernel(BinomialSize size, const double* means, const u3
 
 }  // namespace
 
-int resident_walk_blocks(int device, int populations, bool selected) {
+int resident_trajectory_blocks(int device, int populations, bool selected) {
   const Kernel kernel = kernel_for(populations, selected);
-  return cuda::resident_blocks(device, reinterpret_cast<const void*>(kernel), kWalkThreads);
+  return cuda::resident_blocks(device, reinterpret_cast<const void*>(kernel), kChunkThreads);
 }
 
-void launch_walk(const Walk& walk, int blocks, cudaStream_t stream) {
-  kernel_for(walk.model.populations, walk.selected)<<<blocks, kWalkThreads, 0, stream>>>(walk);
+void launch_trajectories(const Chunk& chunk, int blocks, cudaStream_t stream) {
+  kernel_for(chunk.model.populations, chunk.selected)<<<blocks, kChunkThreads, 0, stream>>>(chunk);
   cuda::check_launch("simulating");
 }
 
