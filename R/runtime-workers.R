@@ -42,42 +42,6 @@ future_pool <- function() {
   )
 }
 
-# Processes on this machine that last as long as the call.
-process_pool <- function(size) {
-  cluster <- parallel::makePSOCKcluster(size, master = "localhost", useXDR = FALSE)
-  prepare <- function(libraries) {
-    .libPaths(libraries)
-    c(Sys.getpid(), tempdir())
-  }
-  environment(prepare) <- baseenv()
-  processes <- parallel::clusterCall(cluster, prepare, .libPaths())
-  # parallel exports no way to take each result as it arrives.
-  internal <- function(name) get(name, asNamespace("parallel"))
-  busy <- logical(size)
-  list(
-    start = function(slot, order) {
-      busy[slot] <<- TRUE
-      internal("sendCall")(cluster[[slot]], worker_entry(), list(order))
-      slot
-    },
-    done = function(slot) socketSelect(list(cluster[[slot]]$con), timeout = 0),
-    outcome = function(slot) {
-      outcome <- internal("recvResult")(cluster[[slot]])
-      busy[slot] <<- FALSE
-      outcome
-    },
-    # Also those that failed to start or to answer.
-    close = function(unfinished) {
-      for (slot in which(busy)) {
-        tools::pskill(as.integer(processes[[slot]][1]), tools::SIGKILL)
-        unlink(processes[[slot]][2], recursive = TRUE)
-        close(cluster[[slot]]$con)
-      }
-      for (slot in which(!busy)) try(parallel::stopCluster(cluster[slot]), silent = TRUE)
-    }
-  )
-}
-
 # What a worker runs. It uses base R alone until it has found the right warpbio.
 worker_entry <- function() {
   entry <- function(order) {
