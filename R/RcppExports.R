@@ -13,12 +13,16 @@ cpp_fingerprint <- function(settings, x) {
     .Call(`_warpbio_cpp_fingerprint`, settings, x)
 }
 
-cpp_read_panel <- function(settings, path, format, ploidy, coding, missing, dosages) {
-    .Call(`_warpbio_cpp_read_panel`, settings, path, format, ploidy, coding, missing, dosages)
+cpp_read_panel <- function(settings, stream, format, options) {
+    .Call(`_warpbio_cpp_read_panel`, settings, stream, format, options)
 }
 
-cpp_read_ped <- function(settings, path, snps) {
-    .Call(`_warpbio_cpp_read_ped`, settings, path, snps)
+cpp_read_genotype_table <- function(settings, stream, layout, animal, snps, snp_names, options) {
+    .Call(`_warpbio_cpp_read_genotype_table`, settings, stream, layout, animal, snps, snp_names, options)
+}
+
+cpp_read_ped <- function(settings, stream, snps, options) {
+    .Call(`_warpbio_cpp_read_ped`, settings, stream, snps, options)
 }
 
 cpp_read_bed <- function(settings, path, animals, snps) {
@@ -85,32 +89,36 @@ cpp_write_sparse <- function(settings, path, starts, indices, values) {
     .Call(`_warpbio_cpp_write_sparse`, settings, path, starts, indices, values)
 }
 
-cpp_holds_triplets <- function(settings, path) {
-    .Call(`_warpbio_cpp_holds_triplets`, settings, path)
+cpp_read_binary_matrix <- function(settings, path, size, bytes, square) {
+    .Call(`_warpbio_cpp_read_binary_matrix`, settings, path, size, bytes, square)
 }
 
-cpp_read_matrix <- function(settings, path, layout, size) {
-    .Call(`_warpbio_cpp_read_matrix`, settings, path, layout, size)
+cpp_read_triangle <- function(settings, stream, size) {
+    .Call(`_warpbio_cpp_read_triangle`, settings, stream, size)
 }
 
-cpp_read_delimited <- function(settings, path, keys, skip) {
-    .Call(`_warpbio_cpp_read_delimited`, settings, path, keys, skip)
+cpp_read_square <- function(settings, stream, layout) {
+    .Call(`_warpbio_cpp_read_square`, settings, stream, layout)
 }
 
-cpp_read_words <- function(settings, path, widths) {
-    .Call(`_warpbio_cpp_read_words`, settings, path, widths)
+cpp_read_triplets <- function(settings, stream, layout, first_animal, size, sparse) {
+    .Call(`_warpbio_cpp_read_triplets`, settings, stream, layout, first_animal, size, sparse)
 }
 
-cpp_read_lines <- function(settings, path, limit) {
-    .Call(`_warpbio_cpp_read_lines`, settings, path, limit)
+cpp_read_lines <- function(settings, stream, limit, joined) {
+    .Call(`_warpbio_cpp_read_lines`, settings, stream, limit, joined)
 }
 
-cpp_parse_numbers <- function(text, whole) {
-    .Call(`_warpbio_cpp_parse_numbers`, text, whole)
+cpp_which_unusual <- function(text) {
+    .Call(`_warpbio_cpp_which_unusual`, text)
 }
 
-cpp_parse_words <- function(line) {
-    .Call(`_warpbio_cpp_parse_words`, line)
+cpp_parse_numbers <- function(text, whole, dec) {
+    .Call(`_warpbio_cpp_parse_numbers`, text, whole, dec)
+}
+
+cpp_integer64_text <- function(x) {
+    .Call(`_warpbio_cpp_integer64_text`, x)
 }
 
 cpp_invert <- function(settings, matrix, name, ridge) {

@@ -47,31 +47,17 @@ sum_by_animal <- function(x, constant = 0, slope = 0, square = 0,
   cpp_sum_by_animal(settings, panel_of(x), rbind(constant, slope, square + numeric(ncol(x))))
 }
 
-count_other_allele <- function(x, snps) {
-  if (length(snps) == 0) {
-    return(x)
-  }
-  flipped <- as_genotypes(x$ploidy - as.matrix(x[, snps]), x$ploidy)
-  x <- as_storage_of(x, flipped)
-  x$calls[, snps] <- as_storage_of(flipped, x)$calls
-  x
-}
-
-# `x` as dosages if `other` holds dosages, since a product needs both sides stored alike.
-as_storage_of <- function(x, other) {
-  if (has_dosages(other) && !has_dosages(x)) x$calls <- as.matrix(x) + 0
-  x
-}
-
 #' Genotypes from a matrix
 #'
 #' A `genotypes` object holds hard calls in two bits each, or dosages as doubles, with a table of
 #' animals (`x$animals`) and one of SNPs (`x$snps`). It has `dim()`, `dimnames()`, `[`,
-#' `as.matrix()`, `print()` and `summary()` methods, and survives [saveRDS()].
+#' `rbind()`, `cbind()`, `as.matrix()`, `print()` and `summary()` methods, and survives [saveRDS()].
+#' `rbind()` matches SNPs by name and allele, and `cbind()` matches animals by ID.
 #'
 #' @param x A matrix with a row for each animal and a column for each SNP, holding allele counts or
-#'   dosages from 0 to `ploidy` and `NA` for missing calls; or a data frame like it, whose first
-#'   column may hold the IDs as text. Animals without names are numbered.
+#'   dosages from 0 to `ploidy` and `NA` for missing calls; or a data frame like it, with the IDs
+#'   in a column called `id` or the like, or as text in the first. Animals without names are
+#'   numbered.
 #' @param ploidy The number of copies of each chromosome.
 #' @param coding `"012"` for counts from 0, `"-101"` for diploid counts from -1, or `"auto"`, which
 #'   takes the second if any value is negative.
@@ -87,19 +73,21 @@ as_storage_of <- function(x, other) {
 #' @export
 as_genotypes <- function(x, ploidy = 2, coding = "auto") {
   if (inherits(x, "genotypes")) {
-    return(check_stored(x, "genotypes", genotypes_format))
+    check_stored(x, "genotypes", genotypes_format)
+    x$animals$id <- as_ids(x$animals$id)
+    return(x)
   }
   check_coding(coding, ploidy)
   if (is.data.frame(x)) x <- frame_as_matrix(x)
   if (!is.matrix(x) || !is.numeric(x) || length(x) == 0) {
     stop_input("x", "a numeric matrix with animals in rows and SNPs in columns", x)
   }
-  ids <- if (is.null(rownames(x))) as.character(seq_len(nrow(x))) else rownames(x)
+  ids <- if (is.null(rownames(x))) as.character(seq_len(nrow(x))) else as_ids(rownames(x))
   check_ids(ids, "The row names of `x`")
   shift <- coding_shift(x, ploidy, coding)
   calls <- cpp_pack_matrix(compute_settings("cpu"), x, shift)
   if (is.null(calls)) calls <- if (shift == 0 && is.double(x)) x else x + shift
-  new_genotypes(calls, list(id = ids), list(id = colnames(x)), ploidy)
+  new_genotypes(calls, list(id = ids), list(id = normalise_text(colnames(x))), ploidy)
 }
 
 check_coding <- function(coding, ploidy) {
@@ -109,15 +97,16 @@ check_coding <- function(coding, ploidy) {
 }
 
 frame_as_matrix <- function(x) {
-  named <- length(x) > 0 && (is.character(x[[1]]) || is.factor(x[[1]]))
-  counts <- as.data.frame(x)[if (named) -1 else seq_along(x)]
+  id <- named_column(names(x), animal_names)
+  if (is.na(id) && length(x) > 0 && (is.character(x[[1]]) || is.factor(x[[1]]))) id <- 1
+  counts <- as.data.frame(x)[setdiff(seq_along(x), id)]
   usable <- vapply(counts, function(column) is.numeric(column) || all(is.na(column)), NA)
   if (!all(usable)) {
     first <- which(!usable)[1]
     stop_input(paste0("x$", names(counts)[first]), "numeric", counts[[first]])
   }
   counts <- as.matrix(counts)
-  if (named) rownames(counts) <- as.character(x[[1]])
+  if (!is.na(id)) rownames(counts) <- as_ids(x[[id]])
   counts
 }
 
@@ -143,6 +132,16 @@ dim.genotypes <- function(x) c(nrow(x$animals), nrow(x$snps))
 dimnames.genotypes <- function(x) list(x$animals$id, x$snps$id)
 
 #' @export
+`dimnames<-.genotypes` <- function(x, value) {
+  if (!is.list(value) || !identical(unname(lengths(value)), dim(x))) {
+    abort("input", "Genotypes need a name for each of their animals and SNPs.")
+  }
+  x$animals$id <- check_ids(as_ids(value[[1]]), "The animals' IDs")
+  x$snps$id <- as_ids(value[[2]])
+  x
+}
+
+#' @export
 as.matrix.genotypes <- function(x, ...) {
   warn_unused(...)
   counts <- if (has_dosages(x)) x$calls else cpp_unpack_calls(compute_settings("cpu"), panel_of(x))
@@ -163,7 +162,10 @@ as.matrix.genotypes <- function(x, ...) {
 }
 
 resolve_subscript <- function(index, ids, noun) {
-  if (is.factor(index)) index <- as.character(index)
+  if (is.factor(index) || is.character(index)) {
+    index <- as_ids(index)
+    ids <- as_ids(ids)
+  }
   if (is.numeric(index) && any(index < 0, na.rm = TRUE) && !isTRUE(all(index <= 0))) {
     abort("input", "Negative ", noun, " subscripts cannot be mixed with positive ones or NA.")
   }

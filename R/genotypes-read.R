@@ -12,18 +12,22 @@
 #' | `"blupf90"` | an ID, then one string of 0, 1, 2 and 5, or of dosages like `1.25` | as given |
 #' | `"csv"` | an ID, then counts or dosages; any separator; a header is optional | as given |
 #'
-#' Text files may be gzipped, and may come from a spreadsheet with decimal commas, a byte-order
-#' mark, quotes, blank rows or a title. A truncated file, a stray code, a repeated ID, a position
-#' that is not a whole number or a last row of totals is an error that names the place.
+#' In a table the IDs are in the column that has one of the names which [read_pedigree()] knows, or
+#' else in the first. As in PLINK, SNPs with a negative position in a .bim or .map file are left
+#' out, with a message. A truncated file, a stray code, a repeated ID, a position that is not a
+#' whole number or a last row of totals is an error that names the place.
 #'
 #' @param path The file. For PLINK files, any of the set or their common prefix.
 #' @param format See the table. By default it is told from the name and the content.
 #' @inheritParams as_genotypes
 #' @param na Further marks of a missing call, such as `"9"`. An empty field, `NA`, `.`, `-` and the
-#'   like always are, as is 5 in a BLUPF90 file.
+#'   like always are, as is 5 in a BLUPF90 file. In a .ped file `-` is an allele, unless it would
+#'   be some SNP's third.
 #' @param dosages Whether to take a VCF's `DS` field even where it also has `GT`.
 #' @param family_ids Whether IDs in PLINK files become `family_id`, for when they repeat between
 #'   families.
+#' @param id The name or number of a table's column of IDs.
+#' @inheritParams table-arguments
 #' @return An object of class `genotypes`; see [as_genotypes()].
 #' @references The formats are those of PLINK 1.9, the VCF specification and the BLUPF90 programs.
 #' @examples
@@ -32,63 +36,72 @@
 #' summary(herd)
 #' @export
 read_genotypes <- function(path, format = "auto", ploidy = 2, coding = "auto", na = character(),
-                           dosages = FALSE, family_ids = FALSE) {
+                           dosages = FALSE, family_ids = FALSE, id = NULL, sep = NULL, dec = NULL,
+                           header = NULL, skip = NULL, encoding = NULL) {
   check_choice(format, c("auto", "bed", "ped", "raw", "vcf", "blupf90", "csv", "tsv"))
   check_coding(coding, ploidy)
   check_flag(dosages)
   check_flag(family_ids)
   if (!is.atomic(na) && !is.null(na)) stop_input("na", "a vector of marks", na)
+  if (length(id) > 1 || anyNA(id)) stop_input("id", "the name or number of a column", id)
+  text <- table_options(sep, dec, header, skip, encoding)
   path <- check_file(main_plink_file(check_path(path)))
-  if (format == "auto") format <- guess_genotype_format(path)
+  if (format == "auto") format <- format_by_extension(path)
   if (format %in% c("bed", "ped") && ploidy != 2) stop_input("ploidy", "2 for PLINK files", ploidy)
-  settings <- compute_settings("cpu")
-  panel <- switch(format,
-    bed = read_bed_files(path, settings),
-    ped = read_ped_files(path, settings),
-    cpp_read_panel(settings, path, format, ploidy, coding, as.character(na), dosages)
-  )
+  options <- list(ploidy = ploidy, coding = coding, na = as.character(na), dosages = dosages)
+  panel <- read_panel(path, format, id, options, text)
   if (length(panel$calls) == 0) stop_file(path, "it holds no genotypes.")
-  if (isTRUE(panel$multiallelic > 0)) {
-    records <- counted(panel$multiallelic, "record")
-    inform("dropped", "Left out ", records, " with several ALT alleles.")
-  }
   if (family_ids && !is.null(panel$animals$family)) {
     panel$animals$id <- paste(panel$animals$family, panel$animals$id, sep = "_")
   }
   check_file_ids(panel$animals, panel$lines, if (format == "bed") sibling(path, "fam") else path)
-  if (format %in% c("csv", "tsv")) check_table_ids(panel$animals$id, panel$lines, ploidy, path)
   snps <- as.list(panel$snps)
   if (!is.null(snps$position)) snps$position <- parse_numbers(snps$position)
-  new_genotypes(panel$calls, panel$animals, snps, ploidy)
+  x <- new_genotypes(panel$calls, panel$animals, snps, ploidy)
+  if (format %in% c("bed", "ped")) without_negative_positions(x, path) else x
 }
 
-# The file of a PLINK set that has another extension, in the same letter case if there is one.
-sibling <- function(path, extension) {
-  stem <- sub("[.][^./]*([.]gz)?$", "", path)
-  candidates <- paste0(stem, ".", c(extension, toupper(extension), paste0(extension, ".gz")))
-  c(candidates[file.exists(candidates)], candidates)[1]
-}
-
-main_plink_file <- function(path) {
-  if (grepl("[.](bim|fam)$", path, ignore.case = TRUE)) {
-    return(sibling(path, "bed"))
+# The `calls`, the columns of `animals` and `snps`, and the `lines` that name the animals.
+read_panel <- function(path, format, id, options, text) {
+  if (format != "bed") source <- local_source(path, text)
+  if (format == "auto") format <- format_by_content(read_lines(source, 10)$text)
+  if (format %in% c("raw", "csv", "tsv")) {
+    return(read_genotype_table(source, id, options))
   }
-  if (grepl("[.]map$", path, ignore.case = TRUE)) {
-    return(sibling(path, "ped"))
-  }
-  candidates <- paste0(path, c("", ".bed", ".ped"))
-  c(candidates[utils::file_test("-f", candidates)], path)[1]
+  unused <- c("id", "sep", "dec", "header", if (format == "bed") "skip")
+  warn_table_options(c(text, id = id), unused, paste0("the format \"", format, "\""))
+  settings <- compute_settings("cpu")
+  switch(format,
+    bed = read_bed_files(path, text$encoding),
+    ped = read_ped_files(source, options, text$encoding),
+    decode_panel(cpp_read_panel(settings, stream_of(source), format, options), source)
+  )
 }
 
-guess_genotype_format <- function(path) {
-  extension <- tolower(sub(".*[.]", "", sub("[.]b?gz$", "", basename(path), ignore.case = TRUE)))
+# Turns the names in a binding's result into text, and reports what it left out.
+decode_panel <- function(panel, source) {
+  panel$animals <- lapply(panel$animals, decode_text, source, panel$lines)
+  panel$snps <- lapply(panel$snps, decode_text, source)
+  inform_left_out(source, panel$comments, "comments")
+  if (panel$multiallelic > 0) {
+    records <- counted(panel$multiallelic, "record")
+    inform("dropped", "Left out ", records, " with several ALT alleles.")
+  }
+  panel
+}
+
+format_by_extension <- function(path) {
+  extension <- sub(".*[.]", "", sub("[.]b?gz$", "", fold_case(basename(path))))
   if (extension %in% c("bed", "ped", "raw", "vcf")) {
     return(extension)
   }
   if (extension %in% c("pgen", "bcf", "bgen")) {
     stop_file(path, "this format cannot be read. Convert it with plink2 --make-bed.")
   }
-  lines <- grep("[^ \t]", read_text_lines(path, 10), value = TRUE)
+  "auto"
+}
+
+format_by_content <- function(lines) {
   id_and_string <- "^\\s*[^\\s,;]+\\s+\\d(\\d|[.]\\d{3}[.])[^\\s,;]*\\s*$"
   if (any(grepl("^(##fileformat=VCF|#CHROM)", lines))) {
     "vcf"
@@ -99,58 +112,9 @@ guess_genotype_format <- function(path) {
   }
 }
 
-read_snp_map <- function(path, layouts) {
-  snps <- read_words(path, layouts)
-  bad <- which(is.nan(parse_numbers(snps$position, whole = TRUE)))[1]
-  if (!is.na(bad)) {
-    stop_file(
-      path, "the position ", quoted(snps$position[bad]), " is not a whole number.",
-      line = attr(snps, "lines")[bad]
-    )
-  }
-  snps
-}
-
-read_fam <- function(path) {
-  columns <- c("family", "id", "sire", "dam", "sex")
-  read_words(path, list(c(columns, "phenotype"), columns))
-}
-
-read_bed_files <- function(path, settings) {
-  animals <- read_fam(sibling(path, "fam"))
-  snps <- read_snp_map(sibling(path, "bim"), list(
-    c("chromosome", "id", "cm", "position", "counted", "other"),
-    c("chromosome", "id", "position", "counted", "other")
-  ))
-  bed <- cpp_read_bed(settings, path, nrow(animals), nrow(snps))
-  if (bed$spare_calls) {
-    warn(
-      "file", quoted(path), " seems to hold more animals than the ", nrow(animals), " of its .fam ",
-      "file. If a line of that is lost, the animals after it have the wrong genotypes."
-    )
-  }
-  list(calls = bed$calls, animals = animals, snps = snps, lines = attr(animals, "lines"))
-}
-
-read_ped_files <- function(path, settings) {
-  snps <- read_snp_map(sibling(path, "map"), list(
-    c("chromosome", "id", "cm", "position"), c("chromosome", "id", "position")
-  ))
-  panel <- cpp_read_ped(settings, path, nrow(snps))
-  panel$snps <- c(snps, panel$snps)
-  panel
-}
-
-check_table_ids <- function(ids, lines, ploidy, path) {
-  check_no_totals(ids, lines, path)
-  numbers <- parse_numbers(ids)
-  if (isTRUE(all(numbers >= -1 & numbers <= ploidy)) && any(numbers %% 1 != 0)) {
-    stop_file(path, "the first column holds dosages, such as ", ids[1], ", in place of IDs.")
-  }
-}
-
 check_file_ids <- function(animals, lines, path) {
   ids <- animals$id
+  check_digits_kept(ids, function(i, ...) stop_file(path, ..., line = lines[i]))
   if (!all(nzchar(ids))) stop_file(path, "an animal has no ID.", line = lines[!nzchar(ids)][1])
   again <- anyDuplicated(ids)
   if (again > 0) {

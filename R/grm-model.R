@@ -114,30 +114,9 @@ score_coefficients <- function(model) {
 model_genotypes <- function(x, model, arg = deparse(substitute(x))) {
   force(arg)
   x <- genotypes_argument(x, ploidy = model$ploidy)
-  if (!identical(colnames(x), model$snps)) {
-    check_ids(model$snps, "To be matched by name, the SNPs' names")
-    absent <- setdiff(model$snps, colnames(x))
-    if (length(absent) > 0) {
-      abort(
-        "input", "`", arg, "` lacks ", counted(length(absent), "SNP"), ": ",
-        enumerate(quoted(absent)), "."
-      )
-    }
-    x <- x[, model$snps]
-  }
+  x <- align_snps(x, model$snps, model$counted_allele, paste0("`", arg, "`"), "G")
   check_method_applies(x, model$method)
-  # A file that has seen only one allele of a SNP leaves the other blank, or 0.
-  named <- function(alleles) replace(alleles, alleles %in% c("", "0", "."), NA)
-  same <- named(x$snps$counted) == named(model$counted_allele)
-  swapped <- named(x$snps$other) == named(model$counted_allele)
-  foreign <- which(!same & !swapped)
-  if (length(foreign) > 0) {
-    abort(
-      "input", "`", arg, "` has other alleles than G at ", counted(length(foreign), "SNP"), ": ",
-      enumerate(quoted(model$snps[foreign])), ". Was it typed on the other strand?"
-    )
-  }
-  count_other_allele(x, union(which(swapped), which(!same)))
+  x
 }
 
 dropped_snps <- function(model) {

@@ -25,7 +25,7 @@ square_matrix <- function(x, arg = deparse(substitute(x))) {
 matrix_ids <- function(x) {
   for (ids in dimnames(x)) {
     if (!is.null(ids)) {
-      return(ids)
+      return(as_ids(ids))
     }
   }
   as.character(seq_len(nrow(x)))
@@ -49,7 +49,7 @@ id_argument <- function(x, arg) {
 
 # The positions of `ids` among `known`, or an error that names those not found.
 match_ids <- function(ids, known, what, where) {
-  positions <- match(ids, known)
+  positions <- match(as_ids(ids), as_ids(known))
   if (anyNA(positions)) {
     absent <- unique(ids[is.na(positions)])
     abort(

@@ -1,22 +1,46 @@
-pedigree_headers <- list(
-  id = c("id", "iid", "animal", "animal_id", "individual", "ind", "progeny", "offspring", "tier"),
-  sire = c("sire", "sire_id", "father", "pat", "vater", "pere", "padre", "vader"),
-  dam = c("dam", "dam_id", "mother", "mat", "mutter", "mere", "madre", "moeder")
-)
+pedigree_names <- function() {
+  list(
+    id = animal_names,
+    sire = c(
+      "sire", "sire_id", "father", "pat", "vater", "pere", "padre", "vader", "father_id", "pid",
+      "paternal_id"
+    ),
+    dam = c(
+      "dam", "dam_id", "mother", "mat", "mutter", "mere", "madre", "moeder", "mother_id", "mid",
+      "maternal_id"
+    )
+  )
+}
 
 #' Read a pedigree
 #'
-#' Rows may come in any order. Columns are found by the names `id` (or `animal`), `sire` (`father`)
-#' and `dam` (`mother`) in any letter case, and otherwise are the first three. IDs are text, so
-#' `007`, `7` and `1e3` are three animals. An unknown parent is `0`, `NA`, `.`, `-`, `*` or blank.
-#' An animal may be both sire and dam, also of one offspring.
+#' Rows may come in any order. IDs are text, so `007`, `7` and `1e3` are three animals. An unknown
+#' parent is `0`, `NA`, `.`, `-`, `*` or blank. An animal may be both sire and dam, also of one
+#' offspring.
 #'
-#' Parents that have no row of their own are added as founders, with a message, and identical rows
-#' count once. Rows that conflict, and an animal that is its own ancestor, are errors of class
+#' Parents that have no row of their own are added as founders, and identical rows count once, each
+#' with a message. Rows that conflict, and an animal that is its own ancestor, are errors of class
 #' `warpbio_pedigree_error` that show the rows or the loop.
+#'
+#' @section Columns:
+#' Columns are found by these names, the earlier first. Letter case, blanks, `_`, `.` and `-` do not
+#' matter, so `SireID` is `sire_id`.
+#'
+#' * `id`, `iid`, `animal`, `animal_id`, `individual`, `ind`, `progeny`, `offspring`, `tier`,
+#'   `individual_id`, `sample`, `sample_id`
+#' * `sire`, `sire_id`, `father`, `pat`, `vater`, `pere`, `padre`, `vader`, `father_id`, `pid`,
+#'   `paternal_id`
+#' * `dam`, `dam_id`, `mother`, `mat`, `mutter`, `mere`, `madre`, `moeder`, `mother_id`, `mid`,
+#'   `maternal_id`
+#'
+#' Otherwise animal, sire and dam are the remaining columns in order. If the table has a header and
+#' more than three columns, a warning then says which were taken.
 #'
 #' @param path A delimited file, with or without a header, as a spreadsheet may save it; a PLINK
 #'   .fam file; or a data frame.
+#' @param columns The names or numbers of any of the three columns, as in
+#'   `c(id = "Tag", dam = "Cow")`.
+#' @inheritParams table-arguments
 #' @return A data frame with the text columns `id`, `sire` and `dam`, and `NA` for unknown parents:
 #'   the added founders, and then the animals in the order given.
 #' @seealso [pedigree_inbreeding()], [pedigree_matrix()], [pedigree_inverse()]
@@ -24,7 +48,11 @@ pedigree_headers <- list(
 #' ped <- read_pedigree(system.file("extdata", "herd-pedigree.csv", package = "warpbio"))
 #' tail(ped)
 #' @export
-read_pedigree <- function(path) pedigree_frame(as_pedigree(path, "path"))
+read_pedigree <- function(path, columns = NULL, sep = NULL, dec = NULL, header = NULL, skip = NULL,
+                          encoding = NULL) {
+  options <- table_options(sep, dec, header, skip, encoding)
+  pedigree_frame(as_pedigree(path, "path", check_columns(columns, c("id", "sire", "dam")), options))
+}
 
 pedigree_frame <- function(ped) {
   named <- function(rows) c(NA, ped$id)[rows + 1L]
@@ -32,14 +60,14 @@ pedigree_frame <- function(ped) {
 }
 
 # A checked pedigree: `id`, parents as row numbers or 0, and each animal's generation.
-as_pedigree <- function(x, arg = "ped") {
+as_pedigree <- function(x, arg = "ped", columns = NULL, options = table_options()) {
   if (is.matrix(x)) x <- as.data.frame(x)
   from_file <- is.character(x)
-  table <- if (from_file) read_pedigree_table(check_path(x, arg)) else x
+  table <- if (from_file) read_pedigree_table(check_path(x, arg), columns, options) else x
   if (!is.data.frame(table)) stop_input(arg, "a path or a data frame of animal, sire and dam", x)
-  refuse <- function(...) {
-    abort("pedigree", if (from_file) quoted(x) else paste0("`", arg, "`"), ": ", ...)
-  }
+  if (!from_file) warn_table_options(options, names(options), "a data frame")
+  where <- if (from_file) quoted(x) else paste0("`", arg, "`")
+  refuse <- function(...) abort("pedigree", where, ": ", ...)
   if (length(table) < 3 || nrow(table) == 0) {
     refuse("a pedigree needs rows of animal, sire and dam.")
   }
@@ -47,18 +75,22 @@ as_pedigree <- function(x, arg = "ped") {
     if (from_file) sprintf("line %.0f", attr(table, "lines")[rows]) else paste("row", rows)
   }
 
-  ped <- lapply(pedigree_columns(names(table)), function(column) known_ids(table[[column]]))
+  columns <- find_columns(table, pedigree_names(), columns, where)
+  ped <- write_numbers_alike(lapply(columns, function(column) known_ids(table[[column]])))
+  for (ids in ped) check_digits_kept(ids, function(row, ...) refuse(place(row), ": ", ...))
   if (anyNA(ped$id)) refuse(place(which(is.na(ped$id))[1]), " has no animal ID.")
-  if (from_file) check_no_totals(ped$id, attr(table, "lines"), x)
+  if (from_file) check_id_column(ped$id, attr(table, "lines"), x)
   ped <- drop_repeated_rows(ped, place, refuse)
-  founders <- unique(c(rbind(ped$sire, ped$dam)))
-  founders <- founders[!is.na(founders) & !founders %in% ped$id]
+  parents <- c(rbind(ped$sire, ped$dam))
+  rows <- match(parents, ped$id)
+  absent <- is.na(rows) & !is.na(parents)
+  founders <- unique(parents[absent])
   inform_unmatched(
     founders, "named as a parent but with no row in the pedigree", "added as founders"
   )
-  id <- c(founders, ped$id)
-  rows <- function(parents) c(integer(length(founders)), match(parents, id, 0L))
-  ped <- list(id = id, sire = rows(ped$sire), dam = rows(ped$dam))
+  rows <- replace(rows + length(founders), is.na(rows), match(parents[is.na(rows)], founders, 0L))
+  rows <- cbind(matrix(0L, 2, length(founders)), matrix(rows, 2))
+  ped <- list(id = c(founders, ped$id), sire = rows[1, ], dam = rows[2, ])
   ped$generation <- cpp_pedigree_generations(ped$sire, ped$dam)
   if (any(ped$generation < 0)) {
     refuse("an animal is its own ancestor. Each is a parent of the next: ", find_loop(ped), ".")
@@ -66,28 +98,33 @@ as_pedigree <- function(x, arg = "ped") {
   ped
 }
 
-read_pedigree_table <- function(path) {
-  if (grepl("[.]fam$", path, ignore.case = TRUE)) {
-    return(read_fam(path))
+read_pedigree_table <- function(path, columns, options) {
+  if (endsWith(fold_case(path), ".fam")) {
+    warn_table_options(options, c("sep", "dec", "header", "skip"), "a .fam file")
+    return(read_fam(path, options$encoding))
   }
-  keys <- unlist(pedigree_headers)
-  table <- read_delimited(path, keys, header = NA)
+  source <- local_source(path, options)
   # A header in other words shows by having no digits, and by its words not occurring again.
-  first <- vapply(table, `[`, "", 1)[seq_len(min(3, length(table)))]
-  unnamed <- all(grepl("^V[0-9]+$", names(table)))
-  words <- unnamed && !any(grepl("[0-9]", first)) && !anyNA(known_ids(first))
-  if (words && sum(unlist(table, use.names = FALSE) %in% first) == length(first)) {
-    table <- read_delimited(path, keys)
+  is_header <- function(row, columns) {
+    first <- utils::head(row, 3)
+    words <- !any(grepl("[0-9]", first)) && !anyNA(known_ids(first))
+    header <- words && sum(c(row, unlist(columns)) %in% first) == length(first)
+    if (header) {
+      inform(
+        "dropped", "The first row of ", quoted(path), " (", toString(first), ") is taken for a ",
+        "header. If it is an animal, give `header = FALSE`."
+      )
+    }
+    header
   }
-  table
+  read_table(source, with_given_names(pedigree_names(), columns), is_header)
 }
 
-# Those found by name, and the rest in order.
-pedigree_columns <- function(names) {
-  names <- gsub("[ .-]", "_", tolower(names))
-  found <- vapply(pedigree_headers, function(keys) c(stats::na.omit(match(keys, names)), NA)[1], 1L)
-  found[is.na(found)] <- setdiff(seq_along(names), found)[seq_len(sum(is.na(found)))]
-  as.list(found)
+# R writes the integer 100000 in full and the double as 1e+05, so one file may have both.
+write_numbers_alike <- function(ped) {
+  short <- unique(unlist(lapply(ped, function(ids) ids[cpp_which_unusual(ids)])))
+  if (length(short) > 0) short <- short[in_full(short) %in% setdiff(unlist(ped), short)]
+  if (length(short) == 0) ped else lapply(ped, \(x) ifelse(x %in% short, in_full(x), x))
 }
 
 known_ids <- function(x) {
@@ -117,6 +154,7 @@ drop_repeated_rows <- function(ped, place, refuse) {
       paste0("\n  ", utils::head(paste0(place(rows), ": ", show(rows)), 10), collapse = "")
     )
   }
+  inform("dropped", "Left out ", counted(length(again), "repeated row"), " of the pedigree.")
   lapply(ped, `[`, -again)
 }
 

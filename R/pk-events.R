@@ -4,7 +4,7 @@ dose_columns <- c("AMT", "RATE", "DUR", "II", "ADDL", "SS")
 event_columns <- c("ID", "TIME", "EVID", "CMT", "DV", "MDV", "DVID", "CENS", "LIMIT", dose_columns)
 
 standard_names <- function(names) {
-  upper <- toupper(sub("^[#@] *", "", trimws(names)))
+  upper <- chartr("a-z", "A-Z", fold_case(sub("^[#@] *", "", trimws(names))))
   if (!"DUR" %in% upper) upper[upper == "TINF"] <- "DUR"
   known <- upper %in% event_columns
   twice <- upper[known & duplicated(upper)]
@@ -32,11 +32,12 @@ refuse_rows <- function(events, rows, ...) report_rows(abort, events, rows, ...)
 flag_rows <- function(events, rows, ...) report_rows(warn, events, rows, ...)
 
 # "8:30" as "8.5".
-clock_hours <- function(text) {
+clock_hours <- function(text, dec = "") {
   clock <- grepl("^[0-9]+(:[0-5][0-9]){1,2}$", text)
   parts <- lapply(strsplit(text[clock], ":", fixed = TRUE), as.numeric)
   hours <- vapply(parts, function(x) sum(x / 60^(seq_along(x) - 1)), 0)
-  replace(text, clock, sprintf("%.17g", hours))
+  hours <- sprintf("%.17g", hours)
+  replace(text, clock, if (dec == ",") chartr(".", ",", hours) else hours)
 }
 
 # A column as numbers, with NA for a null or if there is no such column.
@@ -63,7 +64,8 @@ pk_events <- function(data, lines = NULL) {
   missing <- setdiff(c("ID", "TIME"), names(data))
   if (length(missing) > 0) abort("data", "The data have no column ", missing[1], ".")
   events <- list(ID = data[["ID"]], lines = lines, CMT = data[["CMT"]], DVID = data[["DVID"]])
-  id <- if (is.numeric(events$ID)) events$ID else as.character(events$ID)
+  id <- events$ID
+  if (is.object(id) || !is.numeric(id) || isTRUE(any(abs(id) >= 2^53))) id <- as_ids(id)
   refuse_rows(events, is.na(id) | is.character(id) & id %in% c("", ".", "NA"), "ID is missing.")
   for (name in setdiff(event_columns, names(events))) {
     values <- event_numbers(events, data[[name]], name)

@@ -4,7 +4,7 @@
 # `volume`, `k10`, and for each peripheral compartment the rate constants `to` and `from` it.
 linear_layout <- function(names) {
   first <- function(...) {
-    found <- names[match(c(...), tolower(names), 0L)]
+    found <- names[match(c(...), fold_case(names), 0L)]
     if (length(found) > 0) as.name(found[1])
   }
   volume <- first("v", "vc", "v1", "v2")

@@ -3,7 +3,8 @@
 #' Reads and checks a data set as NONMEM users and spreadsheets save it: with any usual separator,
 #' title rows, a header such as `#ID,TIME,...` or `C,ID,TIME,...`, and `.` for a null. Rows that
 #' begin with `#`, or with `C` in a column of their own or before a numeric ID, are left out, and so
-#' is a row of units. The other PK functions take the result, or any data frame with these columns.
+#' is a row of units; a message counts them. The other PK functions take the result, or any data
+#' frame with these columns.
 #'
 #' @section Columns:
 #' Names match in any letter case. Only `ID` and `TIME` are required.
@@ -25,6 +26,9 @@
 #' So is a last row of totals.
 #'
 #' @param path The file.
+#' @param columns The names or numbers of columns that go by other names, or by none, as in
+#'   `c(ID = "Subject", DV = "Conc")`.
+#' @inheritParams table-arguments
 #' @return A data frame, with the columns above in capitals. `ID` is text unless all are plain
 #'   whole numbers.
 #' @references The columns and their meanings are NONMEM's; `CENS` and `LIMIT` are Monolix's.
@@ -33,52 +37,65 @@
 #' writeLines(c("#ID,Time,Amt,DV", "1,0,100,.", "1,2,.,2.7", "C1,3,.,99", "1,8,.,1.5"), path)
 #' read_pk_data(path)
 #' @export
-read_pk_data <- function(path) {
-  table <- read_delimited(path, c("id", "#id", "@id", "# id"), skip = ignored_lines(path))
+read_pk_data <- function(path, columns = NULL, sep = NULL, dec = NULL, header = NULL, skip = NULL,
+                         encoding = NULL) {
+  source <- local_source(path, table_options(sep, dec, header, skip, encoding))
+  check_columns(columns, union(event_columns, names(columns)))
+  known <- with_given_names(list(ID = "id", TIME = "time"), columns)
+  text <- read_lines(source)
+  ignored <- ignored_lines(text$text, known, source)
+  inform_left_out(source, text$lines[ignored], "titles, comments or units")
+  table <- read_table(source, known, text = some_lines(text, !ignored))
   lines <- attr(table, "lines")
+  names(table)[given_columns(names(table), columns, quoted(path))] <- names(columns)
   names(table) <- standard_names(names(table))
   missing <- setdiff(c("ID", "TIME"), names(table))
-  if (length(missing) > 0) stop_file(path, "its header has no column ", missing[1], ".")
+  if (length(missing) > 0) stop_file(path, "it has no column ", missing[1], "; see `columns`.")
   if (nrow(table) == 0) stop_file(path, "it has no rows.")
-  check_no_totals(table$ID, lines, path)
+  check_id_column(table$ID, lines, path)
   check_decimal_marks(table, setdiff(names(table), "ID"), path)
-  data <- list2DF(lapply(stats::setNames(nm = names(table)), read_pk_column, table, path))
+  data <- list2DF(Map(read_pk_column, table, names(table), list(table), path))
   pk_events(data, lines)
   data
 }
 
-read_pk_column <- function(name, table, path) {
-  text <- table[[name]]
+read_pk_column <- function(text, name, table, path) {
   if (name == "ID") {
     return(if (all(grepl("^(0|[1-9][0-9]{0,8})([.]0*)?$", text))) as.integer(text) else text)
   }
-  if (name == "TIME") table$TIME <- clock_hours(text)
-  values <- parse_numbers(table[[name]])
+  dec <- attr(table, "layout")$dec
+  if (name == "TIME") text <- clock_hours(text, dec)
+  values <- parse_numbers(text, dec = dec)
   textual <- !name %in% setdiff(event_columns, c("CMT", "DVID")) && any(is.nan(values))
-  if (!textual) {
-    return(numeric_column(table, name, path))
-  }
-  replace(text, is.na(values) & !is.nan(values), NA)
+  if (textual) text_column(values, text) else check_numeric_column(values, text, name, table, path)
 }
 
-# The lines that NONMEM's IGNORE would drop. A text ID is never taken for a mark.
-ignored_lines <- function(path) {
-  lines <- gsub("\"", "", read_text_lines(path), fixed = TRUE, useBytes = TRUE)
-  has <- function(pattern) grepl(pattern, lines, ignore.case = TRUE, perl = TRUE, useBytes = TRUE)
-  field <- function(name) sprintf("(^|[#@,;|\\s])%s([,;|\\s]|$)", name)
-  header <- which(has(field("id")) & has(field("time")) & !has("[,;|\\s][-.]?\\d"))
-  if (length(header) == 0) {
-    return(integer())
+# Which lines NONMEM's IGNORE would drop, with the titles and a row of units. A text ID is never
+# taken for a mark.
+ignored_lines <- function(lines, known, source) {
+  lines <- gsub("\"", "", lines, fixed = TRUE)
+  # A tilde in a pattern stands for any separator.
+  separators <- paste0(",;|\\s", sprintf("\\x%x", utf8ToInt(c(source$sep, "")[1])))
+  has <- function(pattern) {
+    grepl(gsub("~", separators, pattern, fixed = TRUE), lines, perl = TRUE, useBytes = TRUE)
   }
+  field <- function(name) sprintf("(^|[#@~])\\Q%s\\E([~]|$)", fold_case(name))
+  unnumbered <- !has("[~][-.]?\\d")
+  lines[unnumbered] <- fold_case(lines[unnumbered])
+  header <- which(unnumbered & has(field(known$ID)) & has(field(known$TIME)))
+  if (length(header) == 0) {
+    return(logical(length(lines)))
+  }
+  number <- seq_along(lines)
   words <- !has("[0-9]")
-  below <- seq_along(lines) > header[1] & has("[^,;|\\s]")
-  body <- which(below & !words & !has("^\\s*[#@]"))
+  marked <- has("^\\s*[#@]")
+  body <- which(number > header[1] & !words & !marked)
   header <- max(header[header < min(body, Inf)])
-  below[seq_len(header)] <- FALSE
-  own_column <- has("^[#@\\s]*(c|ignore|comment)[,;|\\s]")[header]
-  numeric_ids <- has("^[#@\\s]*id[,;|\\s]")[header] && all(has("^\\s*(\\d|c[\\d,;|\\s])")[body]) &&
-    any(has("^\\s*\\d")[body])
-  marked <- has("^\\s*[#@]") | own_column & has("^\\s*[a-z]") | numeric_ids & has("^\\s*c")
-  units <- words & seq_along(lines) < min(body, Inf)
-  which(below & (marked | units | lines == lines[header]) | seq_along(lines) < header)
+  if (has("^[#@\\s]*(c|ignore|comment)[~]")[header]) marked <- marked | has("^\\s*[A-Za-z]")
+  numeric_ids <- has(paste0("^[#@\\s]*", field(known$ID)))[header] &&
+    all(has("^\\s*(\\d|[Cc][\\d~])")[body]) && any(has("^\\s*\\d")[body])
+  if (numeric_ids) marked <- marked | has("^\\s*[Cc]")
+  units <- words & number < min(body, Inf)
+  titles <- number < header & is.null(source$skip) & !has("^sep=.$")
+  has("[^~]") & (titles | number > header & (marked | units | lines == lines[header]))
 }

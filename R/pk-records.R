@@ -11,7 +11,7 @@ event_codes <- function(events, column, names, used) {
     text <- trimws(as.character(values))
     codes <- parse_numbers(text)
     named <- is.nan(codes)
-    place <- match(tolower(sub("^-", "", text[named])), tolower(names))
+    place <- match(fold_case(sub("^-", "", text[named])), fold_case(names))
     codes[named] <- place * ifelse(startsWith(text[named], "-"), -1, 1)
     bad <- used & named & is.na(codes)
     refuse_rows(
@@ -58,7 +58,8 @@ event_endpoints <- function(model, events, cmt, observed) {
 # The covariates as a matrix with a column for each row of the data.
 event_covariates <- function(model, data, events) {
   columns <- lapply(model$covariates, function(name) {
-    found <- if (name %in% names(data)) name else names(data)[toupper(names(data)) == toupper(name)]
+    alike <- names(data)[fold_case(names(data)) == fold_case(name)]
+    found <- if (name %in% alike) name else alike
     if (length(found) != 1) {
       abort("data", "The model reads `", name, "`, which is neither a parameter nor one column.")
     }

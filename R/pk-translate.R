@@ -63,7 +63,7 @@ pk_scope <- function(block, ini, compartments, layout, assigned) {
     if (name %in% assigned || name == "pi" || grepl("[()]", name)) {
       return(NULL)
     }
-    if (name == "t" || tolower(name) == "time") {
+    if (name == "t" || fold_case(name) == "time") {
       return(g$input("time"))
     }
     scope$covariates <- union(scope$covariates, name)

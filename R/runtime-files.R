@@ -23,10 +23,20 @@ check_file <- function(path, arg = deparse(substitute(path))) {
   expanded
 }
 
+# The file that `path` stands for, through any symbolic links.
+link_target <- function(path) {
+  for (depth in 1:40) {
+    link <- Sys.readlink(path)
+    if (link %in% c("", NA)) break
+    path <- if (startsWith(link, "/")) link else file.path(dirname(path), link)
+  }
+  path
+}
+
 # Calls `write` with a temporary name beside each of `paths`, and renames them once it has returned,
-# so that a failure or an interrupt leaves any earlier files whole.
+# so that a failure or an interrupt leaves any earlier files whole. Their permissions carry over.
 write_atomically <- function(paths, write) {
-  targets <- path.expand(paths)
+  targets <- vapply(path.expand(paths), link_target, "", USE.NAMES = FALSE)
   for (target in targets) {
     if (dir.exists(target)) stop_file(target, "this is a folder, not a file.")
     if (!dir.exists(dirname(target))) stop_file(target, "its folder does not exist.")
@@ -34,7 +44,11 @@ write_atomically <- function(paths, write) {
   }
   temporary <- tempfile(rep(".warpbio-", length(targets)), dirname(targets))
   on.exit(unlink(temporary))
+  replacing <- file.exists(targets)
+  file.create(temporary[replacing])
+  Sys.chmod(temporary[replacing], "600")
   write(temporary)
+  for (i in which(replacing)) Sys.chmod(temporary[i], file.mode(targets[i]), use_umask = FALSE)
   renamed <- suppressWarnings(file.rename(temporary, targets))
   if (!all(renamed)) stop_file(targets[!renamed][1], "the file could not be replaced.")
   invisible(paths)
@@ -46,3 +60,5 @@ write_checked <- function(code) {
     abort("file", "A file could not be written: ", conditionMessage(w), ".")
   })
 }
+
+write_utf8 <- function(lines, path) write_checked(writeLines(lines, path, useBytes = TRUE))

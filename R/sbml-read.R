@@ -52,53 +52,33 @@ read_sbml <- function(path) {
 
 sbml_most_bytes <- 64e6
 
-# The file's absolute path, and its text as UTF-8 under a declaration that says so. Every line keeps
-# its number.
+# The file's absolute path and its text, in which every line keeps its number. libxml2 decodes a
+# file that declares an encoding outside Unicode. Any other is handed on as UTF-8, under a
+# declaration that says so, since editors change the encoding and leave the declaration.
 read_sbml_file <- function(path) {
-  absolute <- normalizePath(check_file(path))
-  text <- gsub("\r\n?", "\n", decode_xml(read_unpacked(absolute), absolute), perl = TRUE)
-  opening <- regmatches(text, regexpr("^\\s*(<\\?xml\\s[^>]*\\?>)?", text, perl = TRUE))
-  body <- substring(text, nchar(opening) + 1, nchar(text))
-  if (!startsWith(body, "<") && !grepl("^\\s*<", body, perl = TRUE)) {
-    stop_file(absolute, if (nzchar(body)) "this is not XML." else "the file is empty.")
+  path <- normalizePath(check_file(path))
+  bytes <- read_bytes(path, sbml_most_bytes + 1)
+  if (length(bytes) > sbml_most_bytes) {
+    stop_file(path, "it holds more than ", sbml_most_bytes / 1e6, " MB of text.")
   }
-  declaration <- "<?xml version=\"1.0\" encoding=\"UTF-8\"?>"
-  list(path = absolute, text = paste0(declaration, gsub("[^\n]", "", opening), body))
-}
-
-# gzfile() also opens plain, xz and bzip2 files.
-read_unpacked <- function(path) {
-  connection <- gzfile(path, "rb")
-  on.exit(close(connection))
-  damaged <- function(problem) {
-    stop_file(path, "it cannot be decompressed: ", conditionMessage(problem), ".")
-  }
-  pieces <- list(raw())
-  repeat {
-    piece <- tryCatch(readBin(connection, "raw", 2^20), error = identity, warning = identity)
-    if (inherits(piece, "condition")) damaged(piece)
-    if (length(piece) == 0) break
-    pieces <- c(pieces, list(piece))
-    if (sum(lengths(pieces)) > sbml_most_bytes) {
-      stop_file(path, "it holds more than ", sbml_most_bytes / 1e6, " MB of text.")
-    }
-  }
-  unlist(pieces)
-}
-
-# Goes by the bytes, as editors change a file's encoding and leave its declaration. Ids are ASCII,
-# so only a name can suffer from a wrong guess.
-decode_xml <- function(bytes, path) {
-  start <- paste(utils::head(bytes, 2), collapse = "")
+  start <- paste(bytes[1:2], collapse = "")
   if (start == "504b") {
     stop_file(path, "this is a zip or COMBINE archive. Unzip it, and read the SBML file inside.")
   }
-  wide <- c(fffe = "UTF-16LE", `3c00` = "UTF-16LE", feff = "UTF-16BE", `003c` = "UTF-16BE")[start]
-  if (!is.na(wide)) bytes <- iconv(list(bytes), wide, "UTF-8", sub = "?", toRaw = TRUE)[[1]]
-  if (any(bytes == as.raw(0))) stop_file(path, "this is not a text file.")
-  text <- rawToChar(bytes)
-  text <- if (validUTF8(text)) `Encoding<-`(text, "UTF-8") else iconv(text, "CP1252", "UTF-8", "?")
-  sub("^\ufeff", "", text, perl = TRUE)
+  declared <- length(grepRaw("^<[?]xml[^>]+encoding *= *[\"'][^Uu]", bytes[1:200])) > 0
+  if (declared && all(bytes != 0) && !validUTF8(rawToChar(bytes))) {
+    return(list(path = path, text = rawToChar(bytes)))
+  }
+  wide <- switch(start, `3c00` = "UTF-16LE", `003c` = "UTF-16BE") # XML 1.0, appendix F
+  text <- decode_text(bytes, list(name = path, encoding = wide))
+  text <- gsub("\r\n?", "\n", sub("^\ufeff", "", text, perl = TRUE), perl = TRUE)
+  opening <- regmatches(text, regexpr("^\\s*(<\\?xml\\s[^>]*\\?>)?", text, perl = TRUE))
+  body <- substring(text, nchar(opening) + 1, nchar(text))
+  if (!startsWith(body, "<") && !grepl("^\\s*<", body, perl = TRUE)) {
+    stop_file(path, if (nzchar(body)) "this is not XML." else "the file is empty.")
+  }
+  declaration <- "<?xml version=\"1.0\" encoding=\"UTF-8\"?>"
+  list(path = path, text = paste0(declaration, gsub("[^\n]", "", opening), body))
 }
 
 # `source` is a URI, which may be relative to the file `parent`.

@@ -14,6 +14,9 @@
 #' @param n The sample sizes in chromosomes. A headerless file needs them; a header must agree.
 #' @param folded Whether a headerless file is folded.
 #' @param mask_corners Whether to mask the two monomorphic cells whatever the file says.
+#' @inheritParams table-arguments
+#' @param sep,dec What stands between the values, and their decimal mark. By default, blanks and a
+#'   point.
 #' @param x An [sfs].
 #' @param comment Lines of text to write at the top.
 #' @return `read_sfs()` returns an [sfs], and `write_sfs()` returns `path`, invisibly.
@@ -27,26 +30,33 @@
 #' writeLines("9000 12 5 20 7 3 4 2 1", path) # from realSFS: one diploid in each population
 #' read_sfs(path, n = c(2, 2))
 #' @export
-read_sfs <- function(path, n = NULL, folded = FALSE, mask_corners = TRUE) {
+read_sfs <- function(path, n = NULL, folded = FALSE, mask_corners = TRUE, sep = NULL, dec = NULL,
+                     header = NULL, skip = NULL, encoding = NULL) {
   if (!is.null(n) && (any(check_numbers(n, min = 0) %% 1 != 0) || sum(n) == 0)) {
     stop_input("n", "whole numbers of chromosomes", n)
   }
-  text <- trimws(read_text_lines(path))
-  lines <- which(nzchar(text) & !startsWith(text, "#"))
+  source <- local_source(path, table_options(sep, dec, header, skip, encoding))
+  found <- read_lines(source)
+  found <- some_lines(found, !grepl("^\\s*#", found$text, perl = TRUE))
+  text <- found$text
+  lines <- found$lines
   if (length(lines) == 0) stop_file(path, "there is no spectrum in it.")
-  if (is_headerless(text[lines], n)) {
+  if (!c(header, !is_headerless(text, n, source))[1]) {
+    if (is.null(n)) abort("input", "A spectrum without a header needs its sample sizes as `n`.")
     header <- list(dims = n + 1, folded = check_flag(folded))
     if (length(lines) > 1) {
       stop_file(path, "a second spectrum; only one can be read.", line = lines[2])
     }
   } else {
-    header <- parse_sfs_header(text[lines], n, path, lines)
+    text[1] <- trimws(if (isTRUE(nzchar(sep))) gsub(sep, " ", text[1], fixed = TRUE) else text[1])
+    header <- parse_sfs_header(text, n, path, lines)
+    text <- text[-1]
     lines <- lines[-1]
   }
-  values <- parse_sfs_line(text[lines[1]], header$dims, path, lines[1])
+  values <- parse_sfs_line(text[1], header$dims, source, lines[1])
   mask <- corner_mask(values) & check_flag(mask_corners)
   if (length(lines) > 1) {
-    flags <- parse_sfs_line(text[lines[2]], header$dims, path, lines[2])
+    flags <- parse_sfs_line(text[2], header$dims, source, lines[2])
     if (!all(flags %in% 0:1)) stop_file(path, "the mask may hold only 0 and 1.", line = lines[2])
     mask <- mask | flags == 1
   }
@@ -55,9 +65,17 @@ read_sfs <- function(path, n = NULL, folded = FALSE, mask_corners = TRUE) {
   new_sfs(values, as.integer(header$dims), mask, header$folded, header$populations)
 }
 
-is_headerless <- function(text, n) {
-  !is.null(n) && (length(text) == 1 || length(cpp_parse_words(text[1])$values) == prod(n + 1)) &&
-    !grepl("folded", text[1], ignore.case = TRUE)
+is_headerless <- function(text, n, source) {
+  !is.null(n) && !grepl("folded", text[1], ignore.case = TRUE, perl = TRUE) &&
+    (length(text) == 1 || length(scan_line(text[1], "", source)) == prod(n + 1))
+}
+
+scan_line <- function(text, what, source) {
+  text <- gsub("\"", "", text, fixed = TRUE)
+  connection <- textConnection(text, name = "line", encoding = "bytes")
+  on.exit(close(connection))
+  sep <- c(source$sep, "")[1]
+  scan(connection, what, sep = sep, dec = c(source$dec, ".")[1], quote = "", quiet = TRUE)
 }
 
 parse_sfs_header <- function(text, n, path, lines) {
@@ -73,7 +91,7 @@ parse_sfs_header <- function(text, n, path, lines) {
       ". Comments start with #."
     )
   }
-  dims <- cpp_parse_words(parts[2])$values
+  dims <- scan(text = parts[2], quiet = TRUE)
   labels <- gsub("\"", "", regmatches(parts[4], gregexpr("\"[^\"]*\"", parts[4]))[[1]])
   if (prod(dims) < 2) refuse("the header must give at least 2 cells.")
   if (!length(labels) %in% c(0, length(dims))) {
@@ -88,26 +106,19 @@ parse_sfs_header <- function(text, n, path, lines) {
 }
 
 # The numbers on a line, in R's order of cells.
-parse_sfs_line <- function(text, dims, path, line) {
-  parsed <- cpp_parse_words(text)
-  values <- parsed$values
+parse_sfs_line <- function(text, dims, source, line) {
+  refuse <- function(...) stop_file(source$name, ..., line = line)
+  values <- tryCatch(scan_line(text, 0, source), error = function(e) {
+    word <- sub(".*'(.*)'.*", "\\1", conditionMessage(e), useBytes = TRUE)
+    place <- match(word, scan_line(text, "", source))
+    refuse("value ", place, ", ", quoted(word), ", is not a number. See `sep` and `dec`.")
+  })
   if (length(values) != prod(dims)) {
-    stop_file(
-      path, counted(length(values), "value"), ", but samples of ", enumerate(dims - 1),
-      " chromosomes need ", big(prod(dims)), ", all on one line.",
-      line = line
+    refuse(
+      counted(length(values), "value"), ", but samples of ", enumerate(dims - 1),
+      " chromosomes need ", big(prod(dims)), ", all on one line."
     )
   }
-  others <- which(is.na(values))
-  bad <- match(FALSE, grepl("^[-+]?nan?$", parsed$others, ignore.case = TRUE))
-  if (!is.na(bad)) {
-    word <- parsed$others[bad]
-    hint <- if (grepl(",", word, fixed = TRUE)) " The format has decimal points."
-    stop_file(
-      path, "value ", others[bad], ", ", quoted(word), ", is not a number.", hint, line = line
-    )
-  }
-  values[others] <- suppressWarnings(as.numeric(parsed$others))
   as.vector(aperm(array(values, rev(dims))))
 }
 
@@ -125,13 +136,13 @@ check_sfs_values <- function(values, mask, header, path, line) {
 #' @rdname read_sfs
 #' @export
 write_sfs <- function(x, path, comment = NULL) {
-  labels <- attr(check_sfs(x), "populations")
+  labels <- normalise_text(attr(check_sfs(x), "populations"))
   if (any(grepl("[\"\r\n]", labels))) {
     abort("input", "The .fs format cannot hold labels with double quotes or line breaks.")
   }
   in_file_order <- function(cells) paste(aperm(array(cells, dim(x))), collapse = " ")
   lines <- c(
-    sprintf("# %s", unlist(strsplit(as.character(comment), "[\r\n]+"))),
+    sprintf("# %s", unlist(strsplit(as_ids(comment), "[\r\n]+"))),
     paste(
       c(dim(x), if (is_folded(x)) "folded" else "unfolded", sprintf("\"%s\"", labels)),
       collapse = " "

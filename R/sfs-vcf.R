@@ -5,12 +5,17 @@
 #' still count. Those with fewer than `n` called chromosomes are left out, with a message.
 #'
 #' @param path A VCF, or any other file that [read_genotypes()] reads, or its result.
-#' @param populations Which sample belongs where: a data frame or the path of a text table, with the
-#'   columns `sample` (or `id`) and `population` (or `pop`). Without those names, the first two
-#'   columns are taken. Samples that it does not list are not used.
+#' @param populations Which sample belongs where: a data frame or the path of a text table. The
+#'   samples' column has a name that [read_pedigree()] knows for animals, such as `sample` or `IID`.
+#'   That of the populations is `population`, `pop`, `group`, `breed` or `cluster`. Otherwise the
+#'   first two columns are taken, with a warning if a header has more; or the second and third of a
+#'   PLINK cluster file. Samples that it does not list are not used.
 #' @param n The chromosomes to keep of each population: one number, or one each, by name or in order
 #'   of first appearance. By default all.
 #' @param folded Whether to count minor alleles. Use `FALSE` only if REF is the ancestral allele.
+#' @param columns The names or numbers of those columns, as in
+#'   `c(sample = "Tag", population = "Site")`.
+#' @inheritParams table-arguments
 #' @return An [sfs] with a dimension for each population.
 #' @section Formula:
 #' A site with \eqn{j} ALT copies among \eqn{m} called chromosomes adds `dhyper(i, j, m - j, n)` to
@@ -21,10 +26,14 @@
 #' where <- data.frame(sample = c("a", "b", "c", "d"), population = c("hill", "hill", "sea", "sea"))
 #' sfs_from_vcf(as_genotypes(calls), where, n = c(hill = 2, sea = 4), folded = FALSE)
 #' @export
-sfs_from_vcf <- function(path, populations, n = NULL, folded = TRUE) {
+sfs_from_vcf <- function(path, populations, n = NULL, folded = TRUE, columns = NULL, sep = NULL,
+                         dec = NULL, header = NULL, skip = NULL, encoding = NULL) {
   check_flag(folded)
-  members <- population_members(populations)
-  genotypes <- if (inherits(path, "genotypes")) path else read_genotypes(path)
+  options <- table_options(sep, dec, header, skip, encoding)
+  table <- population_table(populations, check_columns(columns, c("sample", "population")), options)
+  if (!inherits(path, "genotypes")) path <- read_genotypes(path, encoding = encoding)
+  genotypes <- as_genotypes(path)
+  members <- population_members(table, columns, rownames(genotypes))
   if (has_dosages(genotypes)) abort("input", "A spectrum needs called genotypes, not dosages.")
   absent <- setdiff(unlist(members), rownames(genotypes))
   if (length(absent) > 0) {
@@ -56,37 +65,6 @@ sfs_from_vcf <- function(path, populations, n = NULL, folded = TRUE) {
   }
   x <- new_sfs(cells, n + 1L, corner_mask(cells), FALSE, names(members))
   if (folded) sfs_fold(x) else x
-}
-
-population_columns <- list(
-  sample = c("sample", "id", "iid", "individual", "sample_id"),
-  population = c("population", "pop", "group")
-)
-
-# The samples of each population, in order of first appearance.
-population_members <- function(populations) {
-  table <- populations
-  if (is.character(table)) table <- read_delimited(populations, unlist(population_columns), NA)
-  if (!is.data.frame(table) || length(table) < 2 || nrow(table) == 0) {
-    abort("input", "`populations` must be a table with a column of samples and one of populations.")
-  }
-  columns <- vapply(
-    population_columns, function(keys) which(tolower(names(table)) %in% keys)[1], 1L
-  )
-  columns[is.na(columns)] <- setdiff(seq_along(table), columns)[seq_len(sum(is.na(columns)))]
-  ids <- check_ids(as_ids(table[[columns[1]]]), "The samples in `populations`")
-  labels <- as.character(table[[columns[2]]])
-  blank <- is.na(labels) | !nzchar(labels)
-  if (any(blank)) {
-    abort("input", "`populations` gives no population for ", quoted(ids[blank][1]), ".")
-  }
-  distinct <- unique(labels)
-  spelling <- sub("[[:space:].,;]+$", "", tolower(distinct))
-  if (anyDuplicated(spelling)) {
-    alike <- quoted(distinct[spelling == spelling[anyDuplicated(spelling)]])
-    abort("input", "`populations` has ", enumerate(alike), ". Spell them alike, or further apart.")
-  }
-  split(ids, factor(labels, distinct))
 }
 
 projection_sizes <- function(n, available) {

@@ -8,8 +8,9 @@ as_genotypes(x, ploidy = 2, coding = "auto")
 }
 \arguments{
 \item{x}{A matrix with a row for each animal and a column for each SNP, holding allele counts or
-dosages from 0 to \code{ploidy} and \code{NA} for missing calls; or a data frame like it, whose first
-column may hold the IDs as text. Animals without names are numbered.}
+dosages from 0 to \code{ploidy} and \code{NA} for missing calls; or a data frame like it, with the IDs
+in a column called \code{id} or the like, or as text in the first. Animals without names are
+numbered.}
 
 \item{ploidy}{The number of copies of each chromosome.}
 
@@ -22,7 +23,8 @@ An object of class \code{genotypes}.
 \description{
 A \code{genotypes} object holds hard calls in two bits each, or dosages as doubles, with a table of
 animals (\code{x$animals}) and one of SNPs (\code{x$snps}). It has \code{dim()}, \code{dimnames()}, \code{[},
-\code{as.matrix()}, \code{print()} and \code{summary()} methods, and survives \code{\link[=saveRDS]{saveRDS()}}.
+\code{rbind()}, \code{cbind()}, \code{as.matrix()}, \code{print()} and \code{summary()} methods, and survives \code{\link[=saveRDS]{saveRDS()}}.
+\code{rbind()} matches SNPs by name and allele, and \code{cbind()} matches animals by ID.
 }
 \examples{
 counts <- rbind(cow = c(0, 1, 2), calf = c(1, 1, NA), bull = c(2, 0, 1))

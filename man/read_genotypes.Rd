@@ -11,7 +11,13 @@ read_genotypes(
   coding = "auto",
   na = character(),
   dosages = FALSE,
-  family_ids = FALSE
+  family_ids = FALSE,
+  id = NULL,
+  sep = NULL,
+  dec = NULL,
+  header = NULL,
+  skip = NULL,
+  encoding = NULL
 )
 }
 \arguments{
@@ -25,12 +31,29 @@ read_genotypes(
 takes the second if any value is negative.}
 
 \item{na}{Further marks of a missing call, such as \code{"9"}. An empty field, \code{NA}, \code{.}, \code{-} and the
-like always are, as is 5 in a BLUPF90 file.}
+like always are, as is 5 in a BLUPF90 file. In a .ped file \code{-} is an allele, unless it would
+be some SNP's third.}
 
 \item{dosages}{Whether to take a VCF's \code{DS} field even where it also has \code{GT}.}
 
 \item{family_ids}{Whether IDs in PLINK files become \code{family_id}, for when they repeat between
 families.}
+
+\item{id}{The name or number of a table's column of IDs.}
+
+\item{sep}{The character between fields, or \code{""} for runs of blanks. By default it is the tab,
+semicolon, comma or bar that most lines have, or else blanks.}
+
+\item{dec}{The decimal mark, \code{"."} or \code{","}. By default both are read, and a number such as
+\verb{1,250} that could hold either a decimal mark or a thousands separator is refused.}
+
+\item{header}{Whether the first row holds the names of the columns.}
+
+\item{skip}{The number of lines above the table. By default, rows that look like titles.}
+
+\item{encoding}{The file's encoding, as \code{\link[=iconv]{iconv()}} names it, such as \code{"CP1250"}. By default it is
+UTF-8, or UTF-16 if the file starts with its byte-order mark. Lines that are not valid UTF-8
+are then read as Windows-1252, with a message.}
 }
 \value{
 An object of class \code{genotypes}; see \code{\link[=as_genotypes]{as_genotypes()}}.
@@ -51,9 +74,10 @@ counts, every animal counts as a founder, and IDs stay text.
 }
 
 
-Text files may be gzipped, and may come from a spreadsheet with decimal commas, a byte-order
-mark, quotes, blank rows or a title. A truncated file, a stray code, a repeated ID, a position
-that is not a whole number or a last row of totals is an error that names the place.
+In a table the IDs are in the column that has one of the names which \code{\link[=read_pedigree]{read_pedigree()}} knows, or
+else in the first. As in PLINK, SNPs with a negative position in a .bim or .map file are left
+out, with a message. A truncated file, a stray code, a repeated ID, a position that is not a
+whole number or a last row of totals is an error that names the place.
 }
 \examples{
 herd <- read_genotypes(system.file("extdata", "herd.bed", package = "warpbio"))

@@ -4,27 +4,68 @@
 \alias{read_pedigree}
 \title{Read a pedigree}
 \usage{
-read_pedigree(path)
+read_pedigree(
+  path,
+  columns = NULL,
+  sep = NULL,
+  dec = NULL,
+  header = NULL,
+  skip = NULL,
+  encoding = NULL
+)
 }
 \arguments{
 \item{path}{A delimited file, with or without a header, as a spreadsheet may save it; a PLINK
 .fam file; or a data frame.}
+
+\item{columns}{The names or numbers of any of the three columns, as in
+\code{c(id = "Tag", dam = "Cow")}.}
+
+\item{sep}{The character between fields, or \code{""} for runs of blanks. By default it is the tab,
+semicolon, comma or bar that most lines have, or else blanks.}
+
+\item{dec}{The decimal mark, \code{"."} or \code{","}. By default both are read, and a number such as
+\verb{1,250} that could hold either a decimal mark or a thousands separator is refused.}
+
+\item{header}{Whether the first row holds the names of the columns.}
+
+\item{skip}{The number of lines above the table. By default, rows that look like titles.}
+
+\item{encoding}{The file's encoding, as \code{\link[=iconv]{iconv()}} names it, such as \code{"CP1250"}. By default it is
+UTF-8, or UTF-16 if the file starts with its byte-order mark. Lines that are not valid UTF-8
+are then read as Windows-1252, with a message.}
 }
 \value{
 A data frame with the text columns \code{id}, \code{sire} and \code{dam}, and \code{NA} for unknown parents:
 the added founders, and then the animals in the order given.
 }
 \description{
-Rows may come in any order. Columns are found by the names \code{id} (or \code{animal}), \code{sire} (\code{father})
-and \code{dam} (\code{mother}) in any letter case, and otherwise are the first three. IDs are text, so
-\code{007}, \code{7} and \code{1e3} are three animals. An unknown parent is \code{0}, \code{NA}, \code{.}, \code{-}, \code{*} or blank.
-An animal may be both sire and dam, also of one offspring.
+Rows may come in any order. IDs are text, so \code{007}, \code{7} and \code{1e3} are three animals. An unknown
+parent is \code{0}, \code{NA}, \code{.}, \code{-}, \code{*} or blank. An animal may be both sire and dam, also of one
+offspring.
 }
 \details{
-Parents that have no row of their own are added as founders, with a message, and identical rows
-count once. Rows that conflict, and an animal that is its own ancestor, are errors of class
+Parents that have no row of their own are added as founders, and identical rows count once, each
+with a message. Rows that conflict, and an animal that is its own ancestor, are errors of class
 \code{warpbio_pedigree_error} that show the rows or the loop.
 }
+\section{Columns}{
+
+Columns are found by these names, the earlier first. Letter case, blanks, \verb{_}, \code{.} and \code{-} do not
+matter, so \code{SireID} is \code{sire_id}.
+\itemize{
+\item \code{id}, \code{iid}, \code{animal}, \code{animal_id}, \code{individual}, \code{ind}, \code{progeny}, \code{offspring}, \code{tier},
+\code{individual_id}, \code{sample}, \code{sample_id}
+\item \code{sire}, \code{sire_id}, \code{father}, \code{pat}, \code{vater}, \code{pere}, \code{padre}, \code{vader}, \code{father_id}, \code{pid},
+\code{paternal_id}
+\item \code{dam}, \code{dam_id}, \code{mother}, \code{mat}, \code{mutter}, \code{mere}, \code{madre}, \code{moeder}, \code{mother_id}, \code{mid},
+\code{maternal_id}
+}
+
+Otherwise animal, sire and dam are the remaining columns in order. If the table has a header and
+more than three columns, a warning then says which were taken.
+}
+
 \examples{
 ped <- read_pedigree(system.file("extdata", "herd-pedigree.csv", package = "warpbio"))
 tail(ped)

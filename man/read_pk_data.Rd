@@ -4,10 +4,35 @@
 \alias{read_pk_data}
 \title{Read a NONMEM data set}
 \usage{
-read_pk_data(path)
+read_pk_data(
+  path,
+  columns = NULL,
+  sep = NULL,
+  dec = NULL,
+  header = NULL,
+  skip = NULL,
+  encoding = NULL
+)
 }
 \arguments{
 \item{path}{The file.}
+
+\item{columns}{The names or numbers of columns that go by other names, or by none, as in
+\code{c(ID = "Subject", DV = "Conc")}.}
+
+\item{sep}{The character between fields, or \code{""} for runs of blanks. By default it is the tab,
+semicolon, comma or bar that most lines have, or else blanks.}
+
+\item{dec}{The decimal mark, \code{"."} or \code{","}. By default both are read, and a number such as
+\verb{1,250} that could hold either a decimal mark or a thousands separator is refused.}
+
+\item{header}{Whether the first row holds the names of the columns.}
+
+\item{skip}{The number of lines above the table. By default, rows that look like titles.}
+
+\item{encoding}{The file's encoding, as \code{\link[=iconv]{iconv()}} names it, such as \code{"CP1250"}. By default it is
+UTF-8, or UTF-16 if the file starts with its byte-order mark. Lines that are not valid UTF-8
+are then read as Windows-1252, with a message.}
 }
 \value{
 A data frame, with the columns above in capitals. \code{ID} is text unless all are plain
@@ -17,7 +42,8 @@ whole numbers.
 Reads and checks a data set as NONMEM users and spreadsheets save it: with any usual separator,
 title rows, a header such as \verb{#ID,TIME,...} or \verb{C,ID,TIME,...}, and \code{.} for a null. Rows that
 begin with \verb{#}, or with \code{C} in a column of their own or before a numeric ID, are left out, and so
-is a row of units. The other PK functions take the result, or any data frame with these columns.
+is a row of units; a message counts them. The other PK functions take the result, or any data
+frame with these columns.
 }
 \section{Columns}{
 

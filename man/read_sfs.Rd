@@ -5,7 +5,17 @@
 \alias{write_sfs}
 \title{Read and write spectra}
 \usage{
-read_sfs(path, n = NULL, folded = FALSE, mask_corners = TRUE)
+read_sfs(
+  path,
+  n = NULL,
+  folded = FALSE,
+  mask_corners = TRUE,
+  sep = NULL,
+  dec = NULL,
+  header = NULL,
+  skip = NULL,
+  encoding = NULL
+)
 
 write_sfs(x, path, comment = NULL)
 }
@@ -17,6 +27,17 @@ write_sfs(x, path, comment = NULL)
 \item{folded}{Whether a headerless file is folded.}
 
 \item{mask_corners}{Whether to mask the two monomorphic cells whatever the file says.}
+
+\item{sep, dec}{What stands between the values, and their decimal mark. By default, blanks and a
+point.}
+
+\item{header}{Whether the first row holds the names of the columns.}
+
+\item{skip}{The number of lines above the table. By default, rows that look like titles.}
+
+\item{encoding}{The file's encoding, as \code{\link[=iconv]{iconv()}} names it, such as \code{"CP1250"}. By default it is
+UTF-8, or UTF-16 if the file starts with its byte-order mark. Lines that are not valid UTF-8
+are then read as Windows-1252, with a message.}
 
 \item{x}{An \link{sfs}.}
 

@@ -4,19 +4,49 @@
 \alias{sfs_from_vcf}
 \title{A spectrum from a VCF}
 \usage{
-sfs_from_vcf(path, populations, n = NULL, folded = TRUE)
+sfs_from_vcf(
+  path,
+  populations,
+  n = NULL,
+  folded = TRUE,
+  columns = NULL,
+  sep = NULL,
+  dec = NULL,
+  header = NULL,
+  skip = NULL,
+  encoding = NULL
+)
 }
 \arguments{
 \item{path}{A VCF, or any other file that \code{\link[=read_genotypes]{read_genotypes()}} reads, or its result.}
 
-\item{populations}{Which sample belongs where: a data frame or the path of a text table, with the
-columns \code{sample} (or \code{id}) and \code{population} (or \code{pop}). Without those names, the first two
-columns are taken. Samples that it does not list are not used.}
+\item{populations}{Which sample belongs where: a data frame or the path of a text table. The
+samples' column has a name that \code{\link[=read_pedigree]{read_pedigree()}} knows for animals, such as \code{sample} or \code{IID}.
+That of the populations is \code{population}, \code{pop}, \code{group}, \code{breed} or \code{cluster}. Otherwise the
+first two columns are taken, with a warning if a header has more; or the second and third of a
+PLINK cluster file. Samples that it does not list are not used.}
 
 \item{n}{The chromosomes to keep of each population: one number, or one each, by name or in order
 of first appearance. By default all.}
 
 \item{folded}{Whether to count minor alleles. Use \code{FALSE} only if REF is the ancestral allele.}
+
+\item{columns}{The names or numbers of those columns, as in
+\code{c(sample = "Tag", population = "Site")}.}
+
+\item{sep}{The character between fields, or \code{""} for runs of blanks. By default it is the tab,
+semicolon, comma or bar that most lines have, or else blanks.}
+
+\item{dec}{The decimal mark, \code{"."} or \code{","}. By default both are read, and a number such as
+\verb{1,250} that could hold either a decimal mark or a thousands separator is refused.}
+
+\item{header}{Whether the first row holds the names of the columns.}
+
+\item{skip}{The number of lines above the table. By default, rows that look like titles.}
+
+\item{encoding}{The file's encoding, as \code{\link[=iconv]{iconv()}} names it, such as \code{"CP1250"}. By default it is
+UTF-8, or UTF-16 if the file starts with its byte-order mark. Lines that are not valid UTF-8
+are then read as Windows-1252, with a message.}
 }
 \value{
 An \link{sfs} with a dimension for each population.

@@ -52,30 +52,44 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_read_panel
-SEXP cpp_read_panel(SEXP settings, std::string path, std::string format, int ploidy, std::string coding, std::vector<std::string> missing, bool dosages);
-RcppExport SEXP _warpbio_cpp_read_panel(SEXP settingsSEXP, SEXP pathSEXP, SEXP formatSEXP, SEXP ploidySEXP, SEXP codingSEXP, SEXP missingSEXP, SEXP dosagesSEXP) {
+SEXP cpp_read_panel(SEXP settings, Rcpp::List stream, std::string format, Rcpp::List options);
+RcppExport SEXP _warpbio_cpp_read_panel(SEXP settingsSEXP, SEXP streamSEXP, SEXP formatSEXP, SEXP optionsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
     Rcpp::traits::input_parameter< std::string >::type format(formatSEXP);
-    Rcpp::traits::input_parameter< int >::type ploidy(ploidySEXP);
-    Rcpp::traits::input_parameter< std::string >::type coding(codingSEXP);
-    Rcpp::traits::input_parameter< std::vector<std::string> >::type missing(missingSEXP);
-    Rcpp::traits::input_parameter< bool >::type dosages(dosagesSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_panel(settings, path, format, ploidy, coding, missing, dosages));
+    Rcpp::traits::input_parameter< Rcpp::List >::type options(optionsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_panel(settings, stream, format, options));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_genotype_table
+SEXP cpp_read_genotype_table(SEXP settings, Rcpp::List stream, Rcpp::List layout, Rcpp::IntegerVector animal, Rcpp::IntegerVector snps, std::vector<std::string> snp_names, Rcpp::List options);
+RcppExport SEXP _warpbio_cpp_read_genotype_table(SEXP settingsSEXP, SEXP streamSEXP, SEXP layoutSEXP, SEXP animalSEXP, SEXP snpsSEXP, SEXP snp_namesSEXP, SEXP optionsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type layout(layoutSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type animal(animalSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type snps(snpsSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::string> >::type snp_names(snp_namesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type options(optionsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_genotype_table(settings, stream, layout, animal, snps, snp_names, options));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_read_ped
-SEXP cpp_read_ped(SEXP settings, std::string path, int snps);
-RcppExport SEXP _warpbio_cpp_read_ped(SEXP settingsSEXP, SEXP pathSEXP, SEXP snpsSEXP) {
+SEXP cpp_read_ped(SEXP settings, Rcpp::List stream, int snps, Rcpp::List options);
+RcppExport SEXP _warpbio_cpp_read_ped(SEXP settingsSEXP, SEXP streamSEXP, SEXP snpsSEXP, SEXP optionsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
     Rcpp::traits::input_parameter< int >::type snps(snpsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_ped(settings, path, snps));
+    Rcpp::traits::input_parameter< Rcpp::List >::type options(optionsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_ped(settings, stream, snps, options));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -281,85 +295,101 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_holds_triplets
-SEXP cpp_holds_triplets(SEXP settings, std::string path);
-RcppExport SEXP _warpbio_cpp_holds_triplets(SEXP settingsSEXP, SEXP pathSEXP) {
+// cpp_read_binary_matrix
+SEXP cpp_read_binary_matrix(SEXP settings, std::string path, int size, int bytes, bool square);
+RcppExport SEXP _warpbio_cpp_read_binary_matrix(SEXP settingsSEXP, SEXP pathSEXP, SEXP sizeSEXP, SEXP bytesSEXP, SEXP squareSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_holds_triplets(settings, path));
-    return rcpp_result_gen;
-END_RCPP
-}
-// cpp_read_matrix
-SEXP cpp_read_matrix(SEXP settings, std::string path, std::string layout, int size);
-RcppExport SEXP _warpbio_cpp_read_matrix(SEXP settingsSEXP, SEXP pathSEXP, SEXP layoutSEXP, SEXP sizeSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< std::string >::type layout(layoutSEXP);
     Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_matrix(settings, path, layout, size));
+    Rcpp::traits::input_parameter< int >::type bytes(bytesSEXP);
+    Rcpp::traits::input_parameter< bool >::type square(squareSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_binary_matrix(settings, path, size, bytes, square));
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_read_delimited
-SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys, std::vector<double> skip);
-RcppExport SEXP _warpbio_cpp_read_delimited(SEXP settingsSEXP, SEXP pathSEXP, SEXP keysSEXP, SEXP skipSEXP) {
+// cpp_read_triangle
+SEXP cpp_read_triangle(SEXP settings, Rcpp::List stream, int size);
+RcppExport SEXP _warpbio_cpp_read_triangle(SEXP settingsSEXP, SEXP streamSEXP, SEXP sizeSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< std::vector<std::string> >::type keys(keysSEXP);
-    Rcpp::traits::input_parameter< std::vector<double> >::type skip(skipSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_delimited(settings, path, keys, skip));
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_triangle(settings, stream, size));
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_read_words
-SEXP cpp_read_words(SEXP settings, std::string path, std::vector<int> widths);
-RcppExport SEXP _warpbio_cpp_read_words(SEXP settingsSEXP, SEXP pathSEXP, SEXP widthsSEXP) {
+// cpp_read_square
+SEXP cpp_read_square(SEXP settings, Rcpp::List stream, Rcpp::List layout);
+RcppExport SEXP _warpbio_cpp_read_square(SEXP settingsSEXP, SEXP streamSEXP, SEXP layoutSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
-    Rcpp::traits::input_parameter< std::vector<int> >::type widths(widthsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_words(settings, path, widths));
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type layout(layoutSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_square(settings, stream, layout));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_read_triplets
+SEXP cpp_read_triplets(SEXP settings, Rcpp::List stream, Rcpp::List layout, int first_animal, int size, bool sparse);
+RcppExport SEXP _warpbio_cpp_read_triplets(SEXP settingsSEXP, SEXP streamSEXP, SEXP layoutSEXP, SEXP first_animalSEXP, SEXP sizeSEXP, SEXP sparseSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type layout(layoutSEXP);
+    Rcpp::traits::input_parameter< int >::type first_animal(first_animalSEXP);
+    Rcpp::traits::input_parameter< int >::type size(sizeSEXP);
+    Rcpp::traits::input_parameter< bool >::type sparse(sparseSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_triplets(settings, stream, layout, first_animal, size, sparse));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_read_lines
-SEXP cpp_read_lines(SEXP settings, std::string path, double limit);
-RcppExport SEXP _warpbio_cpp_read_lines(SEXP settingsSEXP, SEXP pathSEXP, SEXP limitSEXP) {
+SEXP cpp_read_lines(SEXP settings, Rcpp::List stream, double limit, int joined);
+RcppExport SEXP _warpbio_cpp_read_lines(SEXP settingsSEXP, SEXP streamSEXP, SEXP limitSEXP, SEXP joinedSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
     Rcpp::traits::input_parameter< double >::type limit(limitSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_lines(settings, path, limit));
+    Rcpp::traits::input_parameter< int >::type joined(joinedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_lines(settings, stream, limit, joined));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_which_unusual
+std::vector<double> cpp_which_unusual(SEXP text);
+RcppExport SEXP _warpbio_cpp_which_unusual(SEXP textSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type text(textSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_which_unusual(text));
     return rcpp_result_gen;
 END_RCPP
 }
 // cpp_parse_numbers
-SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole);
-RcppExport SEXP _warpbio_cpp_parse_numbers(SEXP textSEXP, SEXP wholeSEXP) {
+SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole, std::string dec);
+RcppExport SEXP _warpbio_cpp_parse_numbers(SEXP textSEXP, SEXP wholeSEXP, SEXP decSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::CharacterVector >::type text(textSEXP);
     Rcpp::traits::input_parameter< bool >::type whole(wholeSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_parse_numbers(text, whole));
+    Rcpp::traits::input_parameter< std::string >::type dec(decSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_parse_numbers(text, whole, dec));
     return rcpp_result_gen;
 END_RCPP
 }
-// cpp_parse_words
-SEXP cpp_parse_words(std::string line);
-RcppExport SEXP _warpbio_cpp_parse_words(SEXP lineSEXP) {
+// cpp_integer64_text
+SEXP cpp_integer64_text(Rcpp::NumericVector x);
+RcppExport SEXP _warpbio_cpp_integer64_text(SEXP xSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< std::string >::type line(lineSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_parse_words(line));
+    Rcpp::traits::input_parameter< Rcpp::NumericVector >::type x(xSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_integer64_text(x));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -939,8 +969,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_beta", (DL_FUNC) &_warpbio_cpp_beta, 8},
     {"_warpbio_cpp_checksum", (DL_FUNC) &_warpbio_cpp_checksum, 3},
     {"_warpbio_cpp_fingerprint", (DL_FUNC) &_warpbio_cpp_fingerprint, 2},
-    {"_warpbio_cpp_read_panel", (DL_FUNC) &_warpbio_cpp_read_panel, 7},
-    {"_warpbio_cpp_read_ped", (DL_FUNC) &_warpbio_cpp_read_ped, 3},
+    {"_warpbio_cpp_read_panel", (DL_FUNC) &_warpbio_cpp_read_panel, 4},
+    {"_warpbio_cpp_read_genotype_table", (DL_FUNC) &_warpbio_cpp_read_genotype_table, 7},
+    {"_warpbio_cpp_read_ped", (DL_FUNC) &_warpbio_cpp_read_ped, 4},
     {"_warpbio_cpp_read_bed", (DL_FUNC) &_warpbio_cpp_read_bed, 4},
     {"_warpbio_cpp_pack_matrix", (DL_FUNC) &_warpbio_cpp_pack_matrix, 3},
     {"_warpbio_cpp_unpack_calls", (DL_FUNC) &_warpbio_cpp_unpack_calls, 2},
@@ -957,13 +988,14 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_pack_block", (DL_FUNC) &_warpbio_cpp_pack_block, 2},
     {"_warpbio_cpp_write_block", (DL_FUNC) &_warpbio_cpp_write_block, 5},
     {"_warpbio_cpp_write_sparse", (DL_FUNC) &_warpbio_cpp_write_sparse, 5},
-    {"_warpbio_cpp_holds_triplets", (DL_FUNC) &_warpbio_cpp_holds_triplets, 2},
-    {"_warpbio_cpp_read_matrix", (DL_FUNC) &_warpbio_cpp_read_matrix, 4},
-    {"_warpbio_cpp_read_delimited", (DL_FUNC) &_warpbio_cpp_read_delimited, 4},
-    {"_warpbio_cpp_read_words", (DL_FUNC) &_warpbio_cpp_read_words, 3},
-    {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 3},
-    {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 2},
-    {"_warpbio_cpp_parse_words", (DL_FUNC) &_warpbio_cpp_parse_words, 1},
+    {"_warpbio_cpp_read_binary_matrix", (DL_FUNC) &_warpbio_cpp_read_binary_matrix, 5},
+    {"_warpbio_cpp_read_triangle", (DL_FUNC) &_warpbio_cpp_read_triangle, 3},
+    {"_warpbio_cpp_read_square", (DL_FUNC) &_warpbio_cpp_read_square, 3},
+    {"_warpbio_cpp_read_triplets", (DL_FUNC) &_warpbio_cpp_read_triplets, 6},
+    {"_warpbio_cpp_read_lines", (DL_FUNC) &_warpbio_cpp_read_lines, 4},
+    {"_warpbio_cpp_which_unusual", (DL_FUNC) &_warpbio_cpp_which_unusual, 1},
+    {"_warpbio_cpp_parse_numbers", (DL_FUNC) &_warpbio_cpp_parse_numbers, 3},
+    {"_warpbio_cpp_integer64_text", (DL_FUNC) &_warpbio_cpp_integer64_text, 1},
     {"_warpbio_cpp_invert", (DL_FUNC) &_warpbio_cpp_invert, 4},
     {"_warpbio_cpp_check_symmetric", (DL_FUNC) &_warpbio_cpp_check_symmetric, 3},
     {"_warpbio_cpp_find_duplicate_rows", (DL_FUNC) &_warpbio_cpp_find_duplicate_rows, 3},

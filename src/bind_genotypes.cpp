@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "bind_io.h"
 #include "bind_views.h"
 #include "core/parallel.h"
 #include "genotypes/quality.h"
@@ -28,10 +29,15 @@ SEXP panel_to_r(const Context& context, const genotypes::Panel& panel) {
   } else {
     panel.calls.write_packed(panel.recode, RAW(calls));
   }
-  return Rcpp::List::create(Named("calls") = calls, Named("animals") = columns_to_r(panel.animals),
-                            Named("snps") = columns_to_r(panel.snps),
-                            Named("lines") = panel.animal_lines,
-                            Named("multiallelic") = static_cast<double>(panel.multiallelic));
+  return Rcpp::List::create(
+      Named("calls") = calls, Named("animals") = columns_to_r(panel.animals),
+      Named("snps") = columns_to_r(panel.snps), Named("lines") = panel.animal_lines,
+      Named("comments") = panel.comment_lines, Named("dash_is_missing") = panel.dash_is_missing,
+      Named("multiallelic") = static_cast<double>(panel.multiallelic));
+}
+
+genotypes::ReadOptions read_options(const Rcpp::List& options) {
+  return {options["ploidy"], options["coding"], options["na"], options["dosages"]};
 }
 
 // `coefficients` has a column for each SNP: the constant, the slope and the square.
@@ -86,20 +92,34 @@ SEXP comparisons_to_r(const std::vector<genotypes::Comparison>& pairs) {
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_read_panel(SEXP settings, std::string path, std::string format, int ploidy,
-                    std::string coding, std::vector<std::string> missing, bool dosages) {
+SEXP cpp_read_panel(SEXP settings, Rcpp::List stream, std::string format, Rcpp::List options) {
   return bind::with_context(settings, [&](const Context& context) {
-    const auto read = format == "vcf"       ? genotypes::read_vcf
-                      : format == "blupf90" ? genotypes::read_blupf90
-                                            : genotypes::read_table;
-    return panel_to_r(context, read(context, path, {ploidy, coding, missing, dosages}));
+    const auto read = format == "vcf" ? genotypes::read_vcf : genotypes::read_blupf90;
+    return panel_to_r(context, read(context, bind::read_source(stream), read_options(options)));
+  });
+}
+
+// `animal` names the columns that describe an animal, and `snps` are those of its calls.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_read_genotype_table(SEXP settings, Rcpp::List stream, Rcpp::List layout,
+                             Rcpp::IntegerVector animal, Rcpp::IntegerVector snps,
+                             std::vector<std::string> snp_names, Rcpp::List options) {
+  return bind::with_context(settings, [&](const Context& context) {
+    const io::Layout shape = bind::read_layout(layout);
+    genotypes::TableColumns columns{{}, bind::positions(snps, shape.columns), snp_names};
+    const auto names = Rcpp::as<std::vector<std::string>>(animal.names());
+    const auto places = bind::positions(animal, shape.columns);
+    for (std::size_t i = 0; i < names.size(); ++i) columns.animal[names[i]] = places[i];
+    return panel_to_r(context, genotypes::read_table(context, bind::read_source(stream), shape,
+                                                     columns, read_options(options)));
   });
 }
 
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_read_ped(SEXP settings, std::string path, int snps) {
+SEXP cpp_read_ped(SEXP settings, Rcpp::List stream, int snps, Rcpp::List options) {
   return bind::with_context(settings, [&](const Context& context) {
-    return panel_to_r(context, genotypes::read_ped(context, path, snps));
+    return panel_to_r(context, genotypes::read_ped(context, bind::read_source(stream), snps,
+                                                   read_options(options)));
   });
 }
 

@@ -1,116 +1,70 @@
-#include "bind.h"
-#include "io/delimited_file.h"
+#include "bind_io.h"
+
+#include <warpbio/portable.h>
 
 using namespace warpbio;
+using Rcpp::as;
 using Rcpp::Named;
 
-namespace {
-
-// Rows of text, kept by column, with the line that each came from.
-class Columns {
- public:
-  template <class Row>
-  void add(const Row& row, std::size_t line) {
-    columns_.resize(row.size());
-    for (std::size_t i = 0; i < row.size(); ++i) columns_[i].emplace_back(row[i]);
-    lines_.push_back(static_cast<double>(line));
-  }
-
-  SEXP to_r() const {
-    Rcpp::List columns(columns_.size());
-    for (std::size_t i = 0; i < columns_.size(); ++i) columns[i] = bind::strings(columns_[i]);
-    return Rcpp::List::create(Named("columns") = columns, Named("lines") = lines_);
-  }
-
- private:
-  std::vector<std::vector<std::string>> columns_;
-  std::vector<double> lines_;
-};
-
-}  // namespace
-
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_read_delimited(SEXP settings, std::string path, std::vector<std::string> keys,
-                        std::vector<double> skip) {
-  return bind::with_context(settings, [&](const Context& context) {
-    DelimitedFile file(context, path, keys, {skip.begin(), skip.end()});
-    Columns table;
-    for (DelimitedFile::Row row; file.next_row(row);) table.add(row, file.line_number());
-    Rcpp::List result = table.to_r();
-    result["separator"] = std::string(1, file.separator());
-    return SEXP(result);
-  });
+io::Source bind::read_source(const Rcpp::List& stream) {
+  return {stream["name"], stream["path"], as<std::size_t>(stream["skip"])};
 }
 
-// A table of blank-separated words whose rows all have the same one of `widths`, of which the
-// first is the largest.
-// [[Rcpp::export(rng = false)]]
-SEXP cpp_read_words(SEXP settings, std::string path, std::vector<int> widths) {
-  return bind::with_context(settings, [&](const Context& context) {
-    TextFile file(context, path);
-    Columns table;
-    std::vector<std::string_view> words;
-    for (std::string line; file.next_filled_line(line);) {
-      if (line[0] == '#') continue;
-      split_words(line, words);
-      const int width = static_cast<int>(words.size());
-      if (std::find(widths.begin(), widths.end(), width) == widths.end()) {
-        file.fail_here("found ", width, " fields in place of ", widths[0], ": ", excerpt(line),
-                       ".");
-      }
-      if (width < widths[0] && (line[0] == '\t' || line.find("\t\t") != std::string::npos)) {
-        file.fail_here("a field is empty: ", excerpt(line), ".");
-      }
-      widths = {width};
-      table.add(words, file.line_number());
-    }
-    return table.to_r();
-  });
+io::Layout bind::read_layout(const Rcpp::List& layout) {
+  const Rcpp::IntegerVector columns = layout["columns"];
+  return {as<std::string>(layout["sep"])[0], as<std::string>(layout["dec"])[0],
+          static_cast<std::size_t>(columns[0] - 1), static_cast<std::size_t>(columns.size()),
+          as<std::size_t>(layout["first_line"])};
 }
 
-// Up to `limit` lines, blank ones included.
+// Up to `limit` lines that are not blank, undecoded, with their numbers. Each string holds
+// `joined` of them, since R is slow to make and collect millions of strings.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_read_lines(SEXP settings, std::string path, double limit) {
+SEXP cpp_read_lines(SEXP settings, Rcpp::List stream, double limit, int joined) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    TextFile file(context, path);
-    std::vector<std::string> lines;
-    for (std::string line; lines.size() < limit && file.next_line(line);) lines.push_back(line);
-    return bind::strings(lines);
+    io::LineStream file(context, bind::read_source(stream));
+    std::vector<std::string> text;
+    std::vector<double> lines;
+    for (std::string line; lines.size() < limit && file.next(line);) {
+      (lines.size() % joined == 0 ? text.emplace_back() : text.back() += '\n') += line;
+      lines.push_back(static_cast<double>(file.line_number()));
+    }
+    return Rcpp::List::create(Named("text") = bind::strings(text), Named("lines") = lines);
   });
+}
+
+// The strings that hold a plus or a byte outside ASCII, found in a tenth of grep()'s time.
+// [[Rcpp::export(rng = false)]]
+std::vector<double> cpp_which_unusual(SEXP text) {
+  std::vector<double> found;
+  for (R_xlen_t i = 0; Rf_isString(text) && i < XLENGTH(text); ++i) {
+    const char* at = CHAR(STRING_ELT(text, i));
+    while (*at != 0 && *at != '+' && static_cast<unsigned char>(*at) < 0x80) ++at;
+    if (*at != 0) found.push_back(static_cast<double>(i + 1));
+  }
+  return found;
 }
 
 // NA for the marks of a missing value, NaN for other text that is not a number, or not a whole one.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole) {
+SEXP cpp_parse_numbers(Rcpp::CharacterVector text, bool whole, std::string dec) {
   Rcpp::NumericVector values(text.size());
   for (R_xlen_t i = 0; i < text.size(); ++i) {
     bind::check_interrupt_at(i);
     const char* field = CHAR(STRING_ELT(text, i));
-    const std::optional<double> value = whole ? parse_whole_number(field) : parse_number(field);
-    values[i] = value.value_or(is_missing_mark(field) ? NA_REAL : R_NaN);
+    const auto value = whole ? io::parse_whole_number(field) : io::parse_number(field, dec[0]);
+    values[i] = value ? *value : io::is_missing_mark(field) ? NA_REAL : R_NaN;
   }
   return values;
 }
 
-// The words of a line as R reads numbers, without making a string of each. Those that give none
-// are NA in `values`, and in order in `others`.
+// bit64 keeps its integers in the bits of doubles, with the lowest for NA.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_parse_words(std::string line) {
-  return bind::guarded([&]() -> SEXP {
-    std::vector<std::string_view> words;
-    split_words(line, words);
-    Rcpp::NumericVector values(words.size());
-    std::vector<std::string> others;
-    std::string word;
-    for (R_xlen_t i = 0; i < values.size(); ++i) {
-      bind::check_interrupt_at(i);
-      word = words[i];  // R_strtod() may measure all the text that follows
-      char* end = nullptr;
-      values[i] = R_strtod(word.c_str(), &end);
-      if (end == word.c_str() + word.size() && !ISNAN(values[i])) continue;
-      values[i] = NA_REAL;
-      others.push_back(word);
-    }
-    return Rcpp::List::create(Named("values") = values, Named("others") = bind::strings(others));
-  });
+SEXP cpp_integer64_text(Rcpp::NumericVector x) {
+  Rcpp::CharacterVector text(x.size(), NA_STRING);
+  for (R_xlen_t i = 0; i < x.size(); ++i) {
+    const i64 value = bit_cast<i64, double>(x[i]);
+    if (value != INT64_MIN) text[i] = std::to_string(value);
+  }
+  return text;
 }

@@ -1,12 +1,12 @@
-#include <algorithm>
 #include <fstream>
 
 #include "core/parallel.h"
 #include "genotypes/readers.h"
-#include "io/text_file.h"
 
 namespace warpbio::genotypes {
 namespace {
+
+using io::fail_in_file;
 
 constexpr std::size_t kBedHeader = 3;
 
@@ -21,6 +21,7 @@ class Alleles {
     }
     return -1;
   }
+  bool has(std::string_view allele) const { return names_[0] == allele || names_[1] == allele; }
   int minor() const { return counts_[1] < counts_[0]; }
   const std::string& name(int i) const { return names_[i]; }
 
@@ -29,8 +30,62 @@ class Alleles {
   std::size_t counts_[2] = {};
 };
 
-bool is_missing_allele(std::string_view allele) {
-  return allele == "0" || allele == "N" || allele == "-" || allele == ".";
+// Nothing if "-" turns out to be a third allele.
+std::optional<Panel> try_ped(const Context& context, const io::Source& source, std::size_t snps,
+                             const ReadOptions& options) {
+  const auto is_missing = [&](std::string_view allele) {
+    return allele == "0" || allele == "N" || allele == "." || options.marks_missing(allele);
+  };
+  io::LineStream file(context, source);
+  Panel panel(context, false);
+  std::vector<Alleles> alleles(snps);
+  std::vector<double> counts(snps);
+  io::Fields words;
+  std::size_t per_snp = 0;  // two fields "A G", or one "AG"
+  for (std::string line; file.next(line);) {
+    if (line[0] == '#') {
+      panel.comment_lines.push_back(file.line_number());
+      continue;
+    }
+    io::split_words(line, words);
+    if (per_snp == 0)
+      per_snp = words.size() == kFamilyFields + snps && words.back().size() == 2 ? 1 : 2;
+    if (words.size() != kFamilyFields + per_snp * snps) {
+      file.fail_here("found ", words.size(), " fields, but the ", snps,
+                     " SNPs of the .map file need ", kFamilyFields + per_snp * snps, ".");
+    }
+    for (std::size_t snp = 0; snp < snps; ++snp) {
+      const std::string_view* fields = &words[kFamilyFields + per_snp * snp];
+      const std::string_view first = per_snp == 2 ? fields[0] : fields[0].substr(0, 1);
+      const std::string_view second = per_snp == 2 ? fields[1] : fields[0].substr(1);
+      const auto refuse = [&](const char* why) {
+        file.fail_here("the call ", io::excerpt(concat(first, " ", second)), " of SNP ", snp + 1,
+                       why);
+      };
+      if (is_missing(first) != is_missing(second)) refuse(" is half missing.");
+      counts[snp] = NAN;
+      if (is_missing(first)) continue;
+      const int a = alleles[snp].add(first), b = alleles[snp].add(second);
+      if (a < 0 || b < 0) {
+        if (first == "-" || second == "-" || alleles[snp].has("-")) return {};
+        refuse(" has a third allele.");
+      }
+      counts[snp] = a + b;
+    }
+    panel.calls.add(counts);
+    for (int i = 0; i < 5; ++i) panel.animals[kFamilyColumns[i]].emplace_back(words[i]);
+    panel.animal_lines.push_back(file.line_number());
+  }
+  std::vector<bool> counts_second;
+  for (const Alleles& snp : alleles) {
+    counts_second.push_back(snp.minor() == 1);
+    panel.snps["counted"].push_back(snp.name(snp.minor()));
+    panel.snps["other"].push_back(snp.name(1 - snp.minor()));
+  }
+  panel.recode = [counts_second](std::size_t snp, double x) {
+    return counts_second[snp] ? x : 2 - x;
+  };
+  return panel;
 }
 
 }  // namespace
@@ -78,49 +133,14 @@ bool read_bed(const Context& context, const std::string& path, std::size_t anima
   return varies;
 }
 
-Panel read_ped(const Context& context, const std::string& path, std::size_t snps) {
-  TextFile file(context, path);
-  Panel panel(context, false);
-  std::vector<Alleles> alleles(snps);
-  std::vector<double> counts(snps);
-  std::vector<std::string_view> words;
-  std::size_t per_snp = 0;  // two fields "A G", or one "AG"
-  for (std::string line; file.next_filled_line(line);) {
-    if (line[0] == '#') continue;
-    split_words(line, words);
-    if (per_snp == 0)
-      per_snp = words.size() == kFamilyFields + snps && words.back().size() == 2 ? 1 : 2;
-    if (words.size() != kFamilyFields + per_snp * snps) {
-      file.fail_here("found ", words.size(), " fields, but the ", snps,
-                     " SNPs of the .map file need ", kFamilyFields + per_snp * snps, ".");
-    }
-    for (std::size_t snp = 0; snp < snps; ++snp) {
-      const std::string_view* fields = &words[kFamilyFields + per_snp * snp];
-      const std::string_view first = per_snp == 2 ? fields[0] : fields[0].substr(0, 1);
-      const std::string_view second = per_snp == 2 ? fields[1] : fields[0].substr(1);
-      const auto refuse = [&](const char* why) {
-        file.fail_here("the call ", excerpt(concat(first, " ", second)), " of SNP ", snp + 1, why);
-      };
-      if (is_missing_allele(first) != is_missing_allele(second)) refuse(" is half missing.");
-      counts[snp] = NAN;
-      if (is_missing_allele(first)) continue;
-      const int a = alleles[snp].add(first), b = alleles[snp].add(second);
-      if (a < 0 || b < 0) refuse(" has a third allele.");
-      counts[snp] = a + b;
-    }
-    panel.calls.add(counts);
-    for (int i = 0; i < 5; ++i) panel.animals[kFamilyColumns[i]].emplace_back(words[i]);
-    panel.animal_lines.push_back(file.line_number());
-  }
-  std::vector<bool> counts_second;
-  for (const Alleles& snp : alleles) {
-    counts_second.push_back(snp.minor() == 1);
-    panel.snps["counted"].push_back(snp.name(snp.minor()));
-    panel.snps["other"].push_back(snp.name(1 - snp.minor()));
-  }
-  panel.recode = [counts_second](std::size_t snp, double x) {
-    return counts_second[snp] ? x : 2 - x;
-  };
+Panel read_ped(const Context& context, const io::Source& source, std::size_t snps,
+               const ReadOptions& options) {
+  if (std::optional<Panel> panel = try_ped(context, source, snps, options))
+    return std::move(*panel);
+  ReadOptions with_dash = options;
+  with_dash.missing.push_back("-");
+  Panel panel = try_ped(context, source, snps, with_dash).value();
+  panel.dash_is_missing = true;
   return panel;
 }
 

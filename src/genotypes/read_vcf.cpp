@@ -1,14 +1,12 @@
-#include <algorithm>
-
 #include "genotypes/readers.h"
-#include "io/delimited_file.h"
 
 namespace warpbio::genotypes {
 namespace {
 
 enum Field { kChromosome, kPosition, kId, kRef, kAlt, kFormat = 8, kFirstSample };
 
-using Fields = std::vector<std::string_view>;
+using io::excerpt;
+using io::Fields;
 
 void split_at(std::string_view text, char separator, Fields& fields) {
   fields.clear();
@@ -48,15 +46,15 @@ std::optional<double> parse_call(std::string_view call, int ploidy) {
 
 std::optional<double> parse_dosage(std::string_view text, int ploidy) {
   if (text == ".") return NAN;
-  const std::optional<double> value = parse_number(text);
+  const std::optional<double> value = io::parse_number(text);
   if (value && *value >= 0 && *value <= ploidy) return value;
   return {};
 }
 
 class VcfReader {
  public:
-  VcfReader(const Context& context, const std::string& path, const ReadOptions& options)
-      : file_(context, path), options_(options), panel_(context, true) {}
+  VcfReader(const Context& context, const io::Source& source, const ReadOptions& options)
+      : file_(context, source), options_(options), panel_(context, true) {}
 
   Panel read() {
     read_header();
@@ -77,11 +75,11 @@ class VcfReader {
  private:
   bool next_record() {
     do {
-      if (!file_.next_filled_line(line_)) return false;
+      if (!file_.next(line_)) return false;
     } while (line_.rfind("##", 0) == 0);
     line_.erase(line_.find_last_not_of(" \t") + 1);
     split_at(line_, '\t', fields_);
-    if (fields_.size() == 1) split_words(line_, fields_);
+    if (fields_.size() == 1) io::split_words(line_, fields_);
     return true;
   }
 
@@ -117,7 +115,7 @@ class VcfReader {
       }
       counts_[animal] = *count;
     }
-    if (!parse_whole_number(fields_[kPosition])) {
+    if (!io::parse_whole_number(fields_[kPosition])) {
       file_.fail_here("the position ", excerpt(fields_[kPosition]), " is not a whole number.");
     }
     panel_.calls.add(counts_);
@@ -130,7 +128,7 @@ class VcfReader {
     panel_.snps["other"].emplace_back(fields_[kRef]);
   }
 
-  TextFile file_;
+  io::LineStream file_;
   const ReadOptions& options_;
   Panel panel_;
   std::string line_;
@@ -140,8 +138,8 @@ class VcfReader {
 
 }  // namespace
 
-Panel read_vcf(const Context& context, const std::string& path, const ReadOptions& options) {
-  return VcfReader(context, path, options).read();
+Panel read_vcf(const Context& context, const io::Source& source, const ReadOptions& options) {
+  return VcfReader(context, source, options).read();
 }
 
 }  // namespace warpbio::genotypes

@@ -1,11 +1,11 @@
-// Readers of genotype files. docs/formats.md describes the formats.
+// Readers of genotype files; docs/formats.md describes the formats. Names come back undecoded.
 #pragma once
 
+#include <algorithm>
 #include <map>
-#include <string>
-#include <vector>
 
 #include "genotypes/call_collector.h"
+#include "io/fields.h"
 
 namespace warpbio::genotypes {
 
@@ -14,26 +14,41 @@ struct ReadOptions {
   std::string coding;                // "auto", "012" or "-101"
   std::vector<std::string> missing;  // marks of a missing call, beside the usual ones
   bool dosages;                      // take a VCF's DS even where it has GT
+
+  bool marks_missing(std::string_view text) const {
+    return std::find(missing.begin(), missing.end(), text) != missing.end();
+  }
 };
 
 using Columns = std::map<std::string, std::vector<std::string>>;
 
 struct Panel {
   Panel(const Context& context, bool line_is_snp) : calls(context, line_is_snp) {}
-
   CallCollector calls;
   CallCollector::Recode recode = [](std::size_t, double x) { return x; };
   Columns animals, snps;             // "id", and whatever else the format holds
   std::vector<double> animal_lines;  // where each animal was named
-  std::size_t multiallelic = 0;      // records left out
+  std::vector<double> comment_lines;
+  std::size_t multiallelic = 0;  // records left out
+  bool dash_is_missing = false;  // in a .ped file, though the caller did not say so
+};
+
+// Which fields of a table's row hold what, counted from 0.
+struct TableColumns {
+  std::map<std::string, std::size_t> animal;  // "id", and any of kFamilyColumns
+  std::vector<std::size_t> snps;
+  std::vector<std::string> snp_names;  // for messages; empty if there is no header
 };
 
 // CSV and its kin, and PLINK's .raw.
-Panel read_table(const Context& context, const std::string& path, const ReadOptions& options);
-Panel read_blupf90(const Context& context, const std::string& path, const ReadOptions& options);
-Panel read_vcf(const Context& context, const std::string& path, const ReadOptions& options);
-// `snps` is the length of the .map file. The minor allele is counted, as PLINK does.
-Panel read_ped(const Context& context, const std::string& path, std::size_t snps);
+Panel read_table(const Context& context, const io::Source& source, const io::Layout& layout,
+                 const TableColumns& columns, const ReadOptions& options);
+Panel read_blupf90(const Context& context, const io::Source& source, const ReadOptions& options);
+Panel read_vcf(const Context& context, const io::Source& source, const ReadOptions& options);
+// `snps` is the length of the .map file. As in PLINK, the minor allele is counted, and "-" is an
+// allele. But where it would be some SNP's third, it marks a missing call throughout.
+Panel read_ped(const Context& context, const io::Source& source, std::size_t snps,
+               const ReadOptions& options);
 
 // Checks a .bed file against the lengths of its .fam and .bim files.
 void check_bed(const std::string& path, std::size_t animals, std::size_t snps);

@@ -1,40 +1,43 @@
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <unordered_map>
+#include <tuple>
 
 #include "grm/matrix_files.h"
-#include "io/delimited_file.h"
 
 namespace warpbio::grm {
 namespace {
 
-using Row = DelimitedFile::Row;
+constexpr std::size_t kMostAnimals = 2000000000;
 
-template <class File>
-double number_at(const File& file, std::string_view text) {
-  const std::optional<double> value = parse_number(text);
-  if (!value) file.fail_here(excerpt(text), " is not a number.");
-  return *value;
+template <class Use>
+std::vector<double> for_each_triplet(const Context& context, const TripletFile& file,
+                                     std::size_t animals, Use use) {
+  io::RowStream rows(context, file.source, file.layout);
+  const auto index = [&](std::string_view text) {
+    const double value = rows.number(text) - file.first_animal;
+    if (value < 0 || value >= kMostAnimals || value != std::floor(value)) {
+      rows.fail_here(io::excerpt(text), " is not a row or column number.");
+    }
+    if (value >= animals) rows.fail_here("animal ", text, " is beyond the ", animals, " IDs.");
+    return static_cast<int>(value);
+  };
+  for (io::Fields row; rows.next_row(row);) {
+    const int i = index(row[0]), j = index(row[1]);
+    use(Triplet{std::max(i, j), std::min(i, j), rows.number(row.back()), rows.line_number()});
+  }
+  return rows.comment_lines();
 }
 
-// Calls use(file, row, column, value), counting from 0.
-template <class Use>
-void for_each_triplet(const Context& context, const std::string& path, Use use) {
-  DelimitedFile file(context, path);
-  const auto index = [&](const std::string& text) {
-    const double value = number_at(file, text);
-    if (value < 1 || value > 2e9 || value != std::floor(value)) {
-      file.fail_here(excerpt(text), " is not a row or column number.");
-    }
-    return static_cast<std::size_t>(value) - 1;
-  };
-  Row row;
-  for (bool first = true; file.next_row(row); first = false) {
-    if (row.size() != 3) file.fail_here("expected a row, a column and a value.");
-    if (first && !parse_number(row[0]) && !parse_number(row[2])) continue;  // a header
-    use(file, index(row[0]), index(row[1]), number_at(file, row[2]));
-  }
+void check_agreement(const TripletFile& file, const Triplet& later, double earlier) {
+  if (std::isnan(earlier) || earlier == later.value) return;
+  io::fail_at_line(file.source.name, later.line, "an earlier line gives another value for animals ",
+                   later.column + file.first_animal, " and ", later.row + file.first_animal, ".");
+}
+
+[[noreturn]] void fail_without_diagonal(const TripletFile& file, std::size_t i, std::size_t n) {
+  io::fail_in_file(file.source.name, "it has no diagonal element for animal ", i + 1, " of ", n,
+                   "; it may be truncated.");
 }
 
 // The file holds each row of the lower triangle, which is a column of the upper.
@@ -49,124 +52,115 @@ void mirror_upper(const Context& context, Matrix matrix) {
   }
 }
 
-}  // namespace
-
-void read_gcta(const Context& context, const std::string& path, Matrix matrix) {
+template <class Number>
+void read_rows(const Context& context, const std::string& path, bool square, Matrix matrix) {
   std::ifstream file(path, std::ios::binary);
-  std::vector<float> row(matrix.rows);
+  std::vector<Number> row(matrix.rows);
   for (std::size_t i = 0; i < matrix.rows; ++i) {
-    if (!file.read(reinterpret_cast<char*>(row.data()), sizeof(float) * (i + 1))) {
-      fail_in_file(path, "reading failed in row ", i + 1, ".");
+    const std::size_t length = square ? matrix.rows : i + 1;
+    if (!file.read(reinterpret_cast<char*>(row.data()), sizeof(Number) * length)) {
+      io::fail_in_file(path, "reading failed in row ", i + 1, ".");
     }
     for (std::size_t j = 0; j <= i; ++j) {
       if (!std::isfinite(row[j])) {
-        fail_in_file(path, "the value in row ", i + 1, ", column ", j + 1, " is not a number.");
+        io::fail_in_file(path, "the value in row ", i + 1, ", column ", j + 1, " is not a number.");
       }
       matrix(j, i) = row[j];
     }
     context.monitor->poll();
   }
+}
+
+}  // namespace
+
+void read_binary(const Context& context, const std::string& path, int bytes, bool square,
+                 Matrix matrix) {
+  (bytes == 4 ? read_rows<float> : read_rows<double>)(context, path, square, matrix);
   mirror_upper(context, matrix);
 }
 
-void read_triangle(const Context& context, const std::string& path, Matrix matrix) {
-  TextFile file(context, path);
-  std::vector<std::string_view> words;
+void read_triangle(const Context& context, const io::Source& source, Matrix matrix) {
+  io::RowStream file(context, source, {});
+  io::Fields words;
   std::size_t i = 0;
-  for (std::string line; file.next_filled_line(line); ++i) {
+  for (std::string line; file.next(line); ++i) {
     if (i == matrix.rows) file.fail_here("there are more rows than the ", i, " IDs.");
-    split_words(line, words);
+    io::split_words(line, words);
     if (words.size() != i + 1 && words.size() != matrix.rows) {
       file.fail_here("found ", words.size(), " values in row ", i + 1, " of a triangle.");
     }
-    for (std::size_t j = 0; j <= i; ++j) matrix(j, i) = number_at(file, words[j]);
+    for (std::size_t j = 0; j <= i; ++j) matrix(j, i) = file.number(words[j]);
   }
-  if (i < matrix.rows) fail_in_file(path, "it ends after row ", i, " of ", matrix.rows, ".");
+  if (i < matrix.rows) {
+    io::fail_in_file(source.name, "it ends after row ", i, " of ", matrix.rows, ".");
+  }
   mirror_upper(context, matrix);
 }
 
-bool holds_triplets(const Context& context, const std::string& path) {
-  DelimitedFile file(context, path);
-  Row header, first, second;
-  if (!file.next_row(header) || header.size() != 3) return false;
-  if (parse_number(header[0])) return true;
-  // A 2 x 2 matrix also has three columns, but its header names its rows.
-  return !file.next_row(first) || !file.next_row(second) ||
-         std::minmax(first[0], second[0]) != std::minmax(header[1], header[2]);
+std::vector<std::string> read_square(io::RowStream& rows, Matrix matrix) {
+  std::vector<std::string> ids;
+  for (io::Fields row; rows.next_row(row); ids.emplace_back(row[0])) {
+    if (ids.size() == matrix.rows) {
+      rows.fail_here("the row of ", io::excerpt(row[0]), " is one more than the ", ids.size(),
+                     " columns of values.");
+    }
+    for (std::size_t j = 0; j < matrix.rows; ++j) matrix(j, ids.size()) = rows.number(row[j + 1]);
+  }
+  return ids;
 }
 
-std::size_t largest_triplet_index(const Context& context, const std::string& path) {
-  std::size_t size = 0, line = 0, elements = 0;
-  for_each_triplet(context, path, [&](auto& file, std::size_t row, std::size_t column, double) {
-    if (std::max(row, column) >= size) line = file.line_number();
-    size = std::max({size, row + 1, column + 1});
+std::size_t count_animals(const Context& context, const TripletFile& file) {
+  Triplet last{-1, -1, 0, 0};
+  std::size_t elements = 0;
+  for_each_triplet(context, file, kMostAnimals, [&](const Triplet& triplet) {
+    if (triplet.row > last.row) last = triplet;
     ++elements;
   });
-  if (size > elements) {
-    fail_at_line(path, line, "there is an animal ", size, ", but too few lines to hold a diagonal ",
-                 "element for each; the file may be truncated.");
+  const std::size_t animals = last.row + 1;
+  if (animals > elements) {
+    io::fail_at_line(file.source.name, last.line, "there is an animal ", animals,
+                     ", but too few lines to hold a diagonal element for each; the file may be ",
+                     "truncated.");
   }
-  return size;
+  return animals;
 }
 
-void read_triplets(const Context& context, const std::string& path, Matrix matrix) {
+std::vector<double> read_triplets(const Context& context, const TripletFile& file, Matrix matrix) {
   const std::size_t n = matrix.rows;
   for_each_column(context, matrix, true,
                   [&](std::size_t j, std::size_t) { std::fill_n(&matrix(j, j), n - j, NAN); });
-  for_each_triplet(context, path, [&](auto& file, std::size_t i, std::size_t j, double value) {
-    if (i < j) std::swap(i, j);
-    if (i >= n) file.fail_here("animal ", i + 1, " is beyond the ", n, " IDs.");
-    if (!std::isnan(matrix(i, j)) && matrix(i, j) != value) {
-      file.fail_here("an earlier line gives another value for animals ", j + 1, " and ", i + 1,
-                     ".");
-    }
-    matrix(i, j) = value;
+  const auto comments = for_each_triplet(context, file, n, [&](const Triplet& triplet) {
+    check_agreement(file, triplet, matrix(triplet.row, triplet.column));
+    matrix(triplet.row, triplet.column) = triplet.value;
+  });
+  for_each_column(context, matrix, true, [&](std::size_t j, std::size_t) {
+    const auto is_absent = [](double x) { return std::isnan(x); };
+    std::replace_if(&matrix(j, j) + 1, &matrix(0, j) + n, is_absent, 0.0);
   });
   for (std::size_t i = 0; i < n; ++i) {
-    if (!std::isnan(matrix(i, i))) continue;
-    fail_in_file(path, "it has no diagonal element for animal ", i + 1, " of ", n,
-                 "; it may be truncated.");
+    if (std::isnan(matrix(i, i))) fail_without_diagonal(file, i, n);
   }
-  for_each_column(context, matrix, true, [&](std::size_t j, std::size_t) {
-    std::replace_if(
-        &matrix(j, j), &matrix(0, j) + n, [](double x) { return std::isnan(x); }, 0.0);
-  });
   mirror_lower(context, matrix);
+  return comments;
 }
 
-std::vector<std::string> read_square_ids(const Context& context, const std::string& path) {
-  DelimitedFile file(context, path);
-  Row header;
-  file.next_row(header);
-  if (header.size() < 2) file.fail_here("expected a header of IDs, not ", excerpt(header[0]), ".");
-  const auto blank = std::find(header.begin() + 1, header.end(), "");
-  if (blank != header.end()) file.fail_here("column ", blank - header.begin() + 1, " has no ID.");
-  return {header.begin() + 1, header.end()};
-}
-
-void read_square(const Context& context, const std::string& path, Matrix matrix) {
-  DelimitedFile file(context, path);
-  Row row;
-  file.next_row(row);
-  if (row.size() != matrix.rows + 1) fail_in_file(path, "it changed while it was being read.");
-  std::unordered_map<std::string, std::size_t> unread;
-  for (std::size_t i = 0; i < matrix.rows; ++i) {
-    if (!unread.emplace(row[i + 1], i).second)
-      file.fail_here("the ID ", excerpt(row[i + 1]), " is repeated.");
-  }
-  while (file.next_row(row)) {
-    const auto found = unread.find(row[0]);
-    if (found == unread.end()) {
-      file.fail_here("the ID ", excerpt(row[0]), " is repeated, or is not in the header.");
-    }
-    for (std::size_t j = 0; j < matrix.rows; ++j)
-      matrix(j, found->second) = number_at(file, row[j + 1]);
-    unread.erase(found);
-  }
-  if (unread.empty()) return;
-  const auto first = std::min_element(unread.begin(), unread.end(),
-                                      [](auto& a, auto& b) { return a.second < b.second; });
-  fail_in_file(path, "it has no row for ", excerpt(first->first), "; it may be truncated.");
+std::vector<double> read_triplets(const Context& context, const TripletFile& file,
+                                  std::size_t animals, std::vector<Triplet>& by_column) {
+  const auto comments =
+      for_each_triplet(context, file, animals, [&](const Triplet& t) { by_column.push_back(t); });
+  std::sort(by_column.begin(), by_column.end(), [](const Triplet& a, const Triplet& b) {
+    return std::tie(a.column, a.row, a.line) < std::tie(b.column, b.row, b.line);
+  });
+  const auto repeats = [&](const Triplet& a, const Triplet& b) {
+    const bool same = a.row == b.row && a.column == b.column;
+    if (same) check_agreement(file, b, a.value);
+    return same;
+  };
+  by_column.erase(std::unique(by_column.begin(), by_column.end(), repeats), by_column.end());
+  int diagonal = 0;
+  for (const Triplet& t : by_column) diagonal += t.row == diagonal && t.column == diagonal;
+  if (static_cast<std::size_t>(diagonal) < animals) fail_without_diagonal(file, diagonal, animals);
+  return comments;
 }
 
 }  // namespace warpbio::grm

@@ -7,7 +7,6 @@
 
 #include "core/parallel.h"
 #include "grm/matrix_files.h"
-#include "io/text_file.h"
 
 namespace warpbio::grm {
 namespace {

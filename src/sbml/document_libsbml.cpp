@@ -19,7 +19,7 @@ bool is_harmless(const SBMLError& error) {
   return package == "layout" || package == "render" || package == "groups" ||
          error.getCategory() == LIBSBML_CAT_UNITS_CONSISTENCY ||
          error.getCategory() == LIBSBML_CAT_SBO_CONSISTENCY || id == InvalidSBOTermSyntax ||
-         id == InvalidMetaidSyntax || id == InvalidUnitIdSyntax ||
+         id == NotUTF8 || id == InvalidMetaidSyntax || id == InvalidUnitIdSyntax ||
          within(MissingAnnotationNamespace, MultipleAnnotations) ||
          within(NotesNotInXHTMLNamespace, OnlyOneNotesElementAllowed) ||
          within(InvalidUnitDefId, AllowedAttributesOnUnit);

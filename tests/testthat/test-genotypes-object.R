@@ -54,3 +54,24 @@ test_that("genotypes survive saveRDS(), and a newer format is refused", {
   g$format_version <- 99L
   expect_error(grm(g), "format version 99")
 })
+
+test_that("panels are renamed, and joined by SNP, allele and ID", {
+  x <- read_genotypes(tiny_path("tiny.bed"))
+  expect_identical(rbind(x[1:2, ], x[3:9, ], x[10:31, 203:1]), x)
+  expect_identical(cbind(x[, 1:5], x[31:1, -(1:5)]), x)
+  flipped <- count_other_allele(x[3:4, ], 1:2)
+  flipped$snps[1:2, c("counted", "other")] <- x$snps[1:2, c("other", "counted")]
+  expect_identical(rbind(x[1:2, ], flipped), x[1:4, ])
+  half <- as.matrix(x[3, ]) / 2
+  expect_equal(as.matrix(rbind(x[1:2, ], half)), rbind(as.matrix(x[1:2, ]), half))
+  rownames(x) <- paste0("n", 1:31)
+  expect_identical(rownames(as.matrix(x[2:3, ])), c("n2", "n3"))
+  refused <- function(code, text) expect_error(code, text, class = "warpbio_input_error")
+  refused(rbind(x, x), "must be unique")
+  refused(rbind(x[1, ], x[2, -1]), "the same SNPs")
+  refused(rownames(x) <- 1:2, "a name for each")
+  refused(t(x), "as.matrix")
+  refused(x - 1, "as.matrix")
+  refused(x[1, 1] <- 0, "as.matrix")
+  refused(rbind(parameter_grid(k = 1:2), parameter_grid(k = 3:4)), "as.data.frame")
+})

@@ -148,3 +148,19 @@ test_that("no damage to a file gets past the readers as anything but a classed e
     }
   }
 })
+
+test_that("PLINK's conventions hold for negative positions and for \"-\"", {
+  ped <- function(calls, ..., positions = c(5, 9)) {
+    lines <- paste("f", letters[seq_along(calls)], "0 0 1 -9", calls)
+    map <- paste(1, c("s", "t"), 0, positions)
+    unname(as.matrix(read_genotypes(saved(g.ped = lines, g.map = map), ...)))
+  }
+  calls <- c("A A A A", "A A A G", "- - G G")
+  expect_identical(expect_dropped(ped(calls, positions = c(5, -9), na = "-"), "1 SNP"), {
+    cbind(c(0L, 0L, NA))
+  })
+  expect_message(indel <- ped(c(calls, "A - A A")), "as an allele")
+  expect_identical(indel[, 1], c(0L, 0L, 2L, 1L))
+  expect_message(uncalled <- ped(c(calls, "A A - -")), "as a missing call")
+  expect_identical(which(is.na(uncalled)), c(3L, 8L))
+})

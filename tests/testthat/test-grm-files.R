@@ -66,3 +66,67 @@ test_that("a matrix that cannot be written leaves no file", {
   expect_error(write_grm(diag(2), file.path(folder, "no", "g.csv")), "folder does not exist")
   expect_length(list.files(folder, all.files = TRUE, no.. = TRUE), 0)
 })
+
+two_animals <- matrix(c(1.5, -0.5, -0.5, 2), 2, dimnames = rep(list(c("a", "b")), 2))
+
+test_that("two formats that share a file of IDs do not spoil each other", {
+  for (names in list(c("g.grm.bin", "g.grm"), c("g.grm", "g.grm.bin"))) {
+    paths <- file.path(withr::local_tempdir(), names)
+    write_grm(two_animals, paths[1])
+    expect_file_error(write_grm(two_animals[2:1, 2:1], paths[2]), "holds the IDs of")
+    write_grm(two_animals, paths[2])
+    for (path in paths) expect_identical(expect_silent(read_grm(path)), two_animals)
+  }
+})
+
+test_that("an ID is never written as a spreadsheet's formula", {
+  ids <- c("=1+1", "@a", "'=b", "-1", "+c,d", "'-2")
+  G <- structure(diag(6), dimnames = list(ids, ids))
+  path <- write_grm(G, withr::local_tempfile(fileext = ".csv"))
+  expect_identical(readLines(path, 1), "id,'=1+1,'@a,''=b,-1,\"'+c,d\",''-2")
+  expect_identical(read_grm(path), G)
+})
+
+test_that("writing over a file keeps its permissions and the links to it", {
+  paths <- file.path(withr::local_tempdir(), c("g.csv", "link.csv"))
+  file.symlink("g.csv", paths[2])
+  write_grm(diag(2), paths[2])
+  Sys.chmod(paths[1], "640", use_umask = FALSE)
+  write_grm(two_animals, paths[2])
+  expect_identical(Sys.readlink(paths[2]), "g.csv")
+  expect_identical(read_grm(paths[1]), two_animals)
+  expect_identical(format(file.mode(paths[1])), "640")
+  expect_warning(write_grm(diag(2), sub("csv$", "sgiv", paths[1])), "plain text")
+})
+
+test_that("the matrices of ASReml, GCTA and PLINK are read", {
+  same <- function(path) expect_identical(expect_silent(read_grm(path)), two_animals)
+  ids <- c("#FID\tIID", "f\ta", "f\tb")
+  triplets <- c("1 1 1.5", "2 1 -0.5", "2 2 2")
+  same(saved(g.giv = c("!LDET -3.2 !GROUPSDF 0", triplets), g.giv.id = c("a", "b")))
+  counted <- c("1\t1\t90\t1.5", "2\t1\t88\t-0.5", "2\t2\t91\t2")
+  same(saved(g.grm = counted, g.grm.id = ids))
+  same(saved(g.grm.gz = counted, g.grm.id = ids))
+  same(saved(g.grm.sp = c("0 0 1.5", "1 0 -0.5", "1 1 2"), g.grm.id = ids))
+  path <- saved(g.rel.bin = "", g.rel.id = ids)
+  for (size in c(4, 8)) {
+    for (values in list(c(two_animals), c(1.5, 0, -0.5, 2), c(1.5, -0.5, 2))) {
+      writeBin(values, path, size)
+      same(path)
+    }
+  }
+})
+
+test_that("triplets can stay sparse", {
+  n <- 20000
+  inverse <- pedigree_inverse(data.frame(id = 1:n, sire = (1:n) %/% 2, dam = 0))
+  path <- write_grm(inverse, file.path(withr::local_tempdir(), "a.giv"))[1]
+  withr::local_options(warpbio.host_memory = 1e8)
+  sparse <- read_grm(path, sparse = TRUE)
+  expect_identical(dimnames(sparse), dimnames(inverse))
+  expect_identical(max(abs(sparse - inverse)), 0)
+  read <- function(...) as.matrix(read_grm(saved(G = c(...)), sparse = TRUE))
+  expect_identical(unname(read("2 2 2", "1 2 3", "2 1 3", "1 1 1")), matrix(c(1, 3, 3, 2), 2))
+  expect_file_error(read("1 1 1", "2 1 3", "1 2 4", "2 2 1"), "line 3: an earlier line")
+  expect_file_error(read("1 1 1", "2 1 3"), "no diagonal element for animal 2")
+})

@@ -1,23 +1,11 @@
 # Forms of input that could be misread in silence, or could get past the checks.
 
-# Writes files, given as name = lines, into a folder of their own, and returns the first path.
-saved <- function(..., frame = parent.frame()) {
-  files <- list(...)
-  paths <- file.path(withr::local_tempdir(.local_envir = frame), names(files))
-  Map(writeLines, files, paths, useBytes = TRUE)
-  paths[1]
-}
-
-expect_file_error <- function(code, pattern) {
-  testthat::expect_error(code, pattern, class = "warpbio_file_error")
-}
-
 test_that("an accent is the same whether or not it is a character of its own", {
   ped <- expect_silent(read_pedigree(saved(p.csv = c(
     "id,sire,dam", "Zoe\u0308,0,0", "Vie\u0323\u0302t,0,0", "\u0438\u0306,Vi\u1ec7t,Zo\u00eb"
   ))))
   expect_identical(ped$id, c("Zo\u00eb", "Vi\u1ec7t", "\u0439"))
-  expect_named(read_records(saved(r.csv = c("ID,y\uffff", "a,1"))), c("id", "y\ufffd"))
+  expect_named(read_records(saved(r.csv = c("ID,y\uffff", "a,1"))), c("id", "y\uffff"))
 })
 
 test_that("accents in paths and IDs survive the C locale", {

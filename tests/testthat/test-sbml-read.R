@@ -26,7 +26,9 @@ test_that("compression, encodings and line ends make no difference", {
   }
   expect_identical(with_text(encoded("UTF-8", "\ufeff")), clock)
   expect_identical(with_text(encoded("UTF-16LE", "\ufeff")), clock)
-  expect_identical(with_text(encoded("latin1", "\n", "\r")), clock)
+  expect_identical(with_text(encoded("UTF-16BE")), clock)
+  expect_message(windows <- with_text(encoded("latin1", "\n", "\r")), "Windows-1252")
+  expect_identical(windows, clock)
   expect_identical(with_text(lines[-1]), clock)
 })
 

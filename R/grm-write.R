@@ -1,4 +1,4 @@
-#' Write and read relationship matrices
+#' Write a relationship matrix
 #'
 #' | `format` | Files | Layout |
 #' |---|---|---|
@@ -8,20 +8,20 @@
 #' | `"csv"` | `path` | the whole matrix, with IDs in the header and the first column |
 #'
 #' Text holds each number exactly; triplets leave out zeros off the diagonal. Files are written
-#' under another name and then renamed, so a failure leaves earlier ones whole. `read_grm()` tells
-#' the format from the name and the content, and also reads PLINK's .rel with its .rel.id. It
-#' numbers the animals of triplets that have no file of IDs.
+#' under another name and then renamed, so a failure leaves earlier ones whole. A spreadsheet would
+#' take an ID that starts with `=`, `+`, `-` or `@` for a formula, so CSV has an apostrophe before
+#' it, which [read_grm()] removes.
 #'
 #' @param G A symmetric matrix with IDs as dimnames, dense or sparse, such as one from [grm()],
 #'   [grm_inverse()] or [single_step_inverse()].
 #' @param path The file. For GCTA's format, the .grm.bin file or the prefix of the three.
-#' @param format See the table. By default `.csv` means CSV, `.grm`, `.giv` and `.sgiv` mean
-#'   ASReml, and `.grm.bin` or no extension means GCTA.
+#' @param format See the table. By default `.csv` means CSV, `.grm` and `.giv` mean ASReml, and
+#'   `.grm.bin` or no extension means GCTA.
 #' @param genotypes The genotypes that `G` came from, for .grm.N.bin to hold the number of SNPs
 #'   called in both animals. Otherwise it holds the number of SNPs in `G` for every pair, and is not
 #'   written for a matrix that did not come straight from [grm()].
-#' @return `write_grm()` returns the paths that it wrote, invisibly. `read_grm()` returns a
-#'   symmetric matrix with IDs as dimnames.
+#' @return The paths that were written, invisibly.
+#' @seealso [read_grm()]
 #' @references The layouts are those of GCTA, PLINK, the BLUPF90 programs and ASReml.
 #' @examples
 #' G <- grm(system.file("extdata", "herd.bed", package = "warpbio"))
@@ -42,25 +42,48 @@ write_grm <- function(G, path, format = NULL, genotypes = NULL) {
   if (format %in% c("gcta", "plink")) {
     return(write_gcta(G, ids, path, genotypes, settings))
   }
+  if (grepl("[.]([sd](giv|grm)|gz)$", fold_case(path))) {
+    warn("file", quoted(path), " is plain text, but its name tells other programs that it is not.")
+  }
   id_file <- paste0(path, c(blupf90 = "_XrefID", asreml = ".id"))
-  write_atomically(c(path, id_file[format == c("blupf90", "asreml")]), function(files) {
+  paths <- c(path, id_file[format == c("blupf90", "asreml")])
+  # GCTA's own file of IDs serves both formats.
+  has_ids <- format == "asreml" && endsWith(path, ".grm") && shares_ids(path, "", ids)
+  write_atomically(if (has_ids) path else paths, function(files) {
     if (sparse) {
       # A compressed column of one triangle is a row of the other.
       part <- if (format == "asreml") Matrix::triu(G) else Matrix::tril(G)
       cpp_write_sparse(settings, files[1], part@p, part@i, part@x)
     } else {
-      cpp_write_matrix(settings, files[1], format, G, ids)
+      cpp_write_matrix(settings, files[1], format, G, for_spreadsheet(ids))
     }
     if (format == "blupf90") write_utf8(paste(seq_along(ids), ids), files[2])
-    if (format == "asreml") write_utf8(ids, files[2])
+    if (format == "asreml" && !has_ids) write_utf8(ids, files[2])
   })
   # IDs left by the other format would be read in place of these.
   if (format == "asreml") unlink(id_file[1])
-  invisible(c(path, id_file[format == c("blupf90", "asreml")]))
+  invisible(paths)
 }
 
+# x.grm, x.grm.bin, x.grm.gz and x.grm.sp all have their IDs in x.grm.id. Whether one of them other
+# than `stem` with `suffix` is there and has these `ids`; other IDs are an error.
+shares_ids <- function(stem, suffix, ids) {
+  others <- paste0(stem, setdiff(c("", ".bin", ".gz", ".sp"), suffix))
+  other <- others[file.exists(others) & file.exists(paste0(stem, ".id"))][1]
+  if (!is.na(other) && !identical(read_triplet_ids(stem), ids)) {
+    stop_file(
+      paste0(stem, ".id"), "it holds the IDs of ", quoted(other), ", which differ. Choose another ",
+      "name, or remove that matrix."
+    )
+  }
+  !is.na(other)
+}
+
+for_spreadsheet <- function(ids) sub("^(?!-[0-9]+$)('*[=+@-])", "'\\1", ids, perl = TRUE)
+from_spreadsheet <- function(ids) sub("^'(?!-[0-9]+$)('*[=+@-])", "\\1", ids, perl = TRUE)
+
 format_from_name <- function(path) {
-  name <- tolower(basename(path))
+  name <- fold_case(basename(path))
   if (endsWith(name, ".csv")) {
     "csv"
   } else if (grepl("[.](grm|giv|sgiv)$", name)) {
@@ -73,19 +96,18 @@ format_from_name <- function(path) {
 }
 
 check_gcta_name <- function(file) {
-  if (!nzchar(check_string(file)) || grepl("[.](csv|grm|giv|sgiv)$", tolower(file))) {
+  if (!nzchar(check_string(file)) || grepl("[.](csv|grm|giv|sgiv)$", fold_case(file))) {
     stop_input("file", "a .grm.bin file or its prefix", file)
   }
 }
 
 writable_ids <- function(ids, arg) {
-  ids <- enc2utf8(check_ids(ids, paste0("The IDs of `", arg, "`")))
+  ids <- check_ids(as_ids(ids), paste0("The IDs of `", arg, "`"))
+  for (id in ids[!validUTF8(ids)]) stop_input(arg, "named with valid text", id)
   unfit <- grep("[[:cntrl:]]|^ | $", ids)
   if (length(unfit) > 0) stop_input(arg, "named without line breaks or outer blanks", ids[unfit[1]])
   ids
 }
-
-write_utf8 <- function(lines, path) write_checked(writeLines(lines, path, useBytes = TRUE))
 
 write_gcta <- function(G, ids, path, genotypes, settings) {
   model <- model_of(G)
@@ -104,6 +126,7 @@ write_gcta <- function(G, ids, path, genotypes, settings) {
 write_gcta_files <- function(path, ids, model, counted, write) {
   families <- if (length(model$families) == length(ids)) model$families else ids
   paths <- paste0(sub("[.]grm[.]bin$", "", path), c(".grm.bin", ".grm.id", ".grm.N.bin"))
+  shares_ids(sub("[.]bin$", "", paths[1]), ".bin", ids)
   written <- write_atomically(paths[c(TRUE, TRUE, counted)], function(files) {
     write_utf8(paste(families, ids, sep = "\t"), files[2])
     write(files[1], files[3])
@@ -122,47 +145,4 @@ shared_calls <- function(x, model) {
   }
   weight <- if (is.null(model)) rep(1, ncol(x)) else as.numeric(model$counted)
   cpp_multiply(compute_settings("auto"), panel_of(x), NULL, called_spec(weight))
-}
-
-#' @rdname write_grm
-#' @export
-read_grm <- function(path) {
-  path <- sub("[.]grm[.](id|N[.]bin)$", ".grm.bin", check_path(path))
-  if (!file.exists(path) && file.exists(paste0(path, ".grm.bin"))) path <- paste0(path, ".grm.bin")
-  path <- check_file(path)
-  layout <- guess_matrix_layout(path)
-  ids <- switch(layout,
-    gcta = read_plink_ids(sibling(path, "id")),
-    triangle = read_plink_ids(sibling(paste0(sub("[.]gz$", "", path), "."), "id")),
-    triplets = read_triplet_ids(path)
-  )
-  expected <- 2 * length(ids) * (length(ids) + 1)
-  if (layout == "gcta" && file.size(path) != expected) {
-    stop_file(
-      path, "it has ", big(file.size(path)), " bytes, but the ", counted(length(ids), "animal"),
-      " of its .grm.id file need ", big(expected), ". One of the two is truncated or misplaced."
-    )
-  }
-  settings <- compute_settings("cpu")
-  result <- cpp_read_matrix(settings, path, layout, length(ids))
-  if (length(result) == 0) stop_file(path, "it holds no matrix.")
-  if (layout == "square") {
-    withCallingHandlers(
-      cpp_check_symmetric(settings, result, "G"),
-      warpbio_input_error = function(e) stop_file(path, conditionMessage(e))
-    )
-  } else {
-    dimnames(result) <- rep(list(if (is.null(ids)) matrix_ids(result) else ids), 2)
-  }
-  result
-}
-
-guess_matrix_layout <- function(path) {
-  if (endsWith(tolower(path), ".grm.bin")) {
-    return("gcta")
-  }
-  if (grepl("[.]rel([.]gz)?$", path, ignore.case = TRUE)) {
-    return("triangle")
-  }
-  if (cpp_holds_triplets(compute_settings("cpu"), path)) "triplets" else "square"
 }

@@ -1,0 +1,65 @@
+# Genotype tables with a row for each animal: CSV and its kin, and PLINK's .raw.
+
+read_genotype_table <- function(source, id, options) {
+  layout <- table_layout(read_lines(source, sample_lines), source, as.list(id))
+  first <- layout$first
+  refuse <- function(...) stop_file(source$name, ..., line = layout$first_line)
+  if (length(first) < 2) refuse("expected an ID and then genotypes, not ", excerpt(first), ".")
+  keys <- name_key(first)
+  header <- c(source$header, layout$named || "id" %in% keys || !holds_counts(first[-1], options))[1]
+  is_raw <- header && length(first) > 6 && identical(keys[c(2, 6)], c("iid", "phenotype"))
+  animal <- if (is_raw) {
+    c(family = 1L, id = 2L, sire = 3L, dam = 4L, sex = 5L)
+  } else {
+    animal_columns(if (header) first else character(length(first)), id, quoted(source$name))
+  }
+  row_numbers <- if (header && first[1] == "") 1L # of write.csv()
+  columns <- setdiff(seq_along(first), c(animal, row_numbers, if (is_raw) 6L))
+  snps <- if (header) name_snps(first, columns, is_raw, refuse)
+  panel <- cpp_read_genotype_table(
+    compute_settings("cpu"), rows_stream(source, layout, header), layout, animal, columns,
+    as.character(snps$id), options
+  )
+  panel <- decode_panel(panel, source)
+  check_id_column(panel$animals$id, panel$lines, source$name)
+  numbers <- parse_numbers(panel$animals$id)
+  if (isTRUE(all(numbers >= -1 & numbers <= options$ploidy)) && any(numbers %% 1 != 0)) {
+    stop_file(
+      source$name, "the first column holds dosages, such as ", panel$animals$id[1],
+      ", in place of IDs."
+    )
+  }
+  replace(panel, "snps", list(snps))
+}
+
+# Whether most of `fields` could be genotypes, as those of a header cannot.
+holds_counts <- function(fields, options) {
+  values <- parse_numbers(fields)
+  possible <- fields %in% options$na | values >= -1 & values <= options$ploidy
+  2 * sum(possible | is.na(values) & !is.nan(values), na.rm = TRUE) > length(fields)
+}
+
+# The IDs are first, unless the caller or a name puts them elsewhere.
+animal_columns <- function(names, id, where) {
+  column <- if (is.null(id)) named_column(names, animal_names) else given_columns(names, id, where)
+  family <- setdiff(match("fid", name_key(names)), c(NA, column))
+  if (is.na(column)) c(id = 1L) else c(id = unname(column), family = family)
+}
+
+name_snps <- function(header, columns, is_raw, refuse) {
+  names <- header[columns]
+  for (column in columns[names == ""]) refuse("column ", column, " has no name.")
+  if (!is_raw) {
+    for (i in which(duplicated(names))) {
+      refuse("the SNP name ", excerpt(names[i]), " is repeated in column ", columns[i], ".")
+    }
+    return(list(id = names))
+  }
+  for (name in names[endsWith(names, "_HET")]) {
+    refuse("column ", excerpt(name), " is not an allele count. Export with --export A.")
+  }
+  # PLINK names each column SNP_allele, or SNP_allele(/other).
+  names <- sub("[(]/.*", "", names)
+  id <- sub("_[^_]*$", "", names)
+  list(id = id, counted = substring(names, nchar(id) + 2))
+}
