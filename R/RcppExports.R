@@ -209,6 +209,10 @@ cpp_pk_open <- function(settings, parts, records, plan) {
     .Call(`_warpbio_cpp_pk_open`, settings, parts, records, plan)
 }
 
+cpp_pk_engine_backend <- function(pointer) {
+    .Call(`_warpbio_cpp_pk_engine_backend`, pointer)
+}
+
 cpp_pk_close <- function(pointer) {
     invisible(.Call(`_warpbio_cpp_pk_close`, pointer))
 }
@@ -255,6 +259,10 @@ cpp_assume_machine <- function(machine) {
 
 cpp_last_preference <- function() {
     .Call(`_warpbio_cpp_last_preference`)
+}
+
+cpp_assume_newest_architecture <- function(capability) {
+    invisible(.Call(`_warpbio_cpp_assume_newest_architecture`, capability))
 }
 
 cpp_start_runtime <- function() {

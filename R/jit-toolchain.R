@@ -13,6 +13,7 @@ jit_toolchain <- function() {
     program <- file.info(Sys.which(utils::head(compiler, 1)), extra_cols = FALSE)
     jit_memo$toolchain <- list(
       compiler = compiler, include = include, cache = open_cache(options[[2]]),
+      lasting = !isFALSE(options[[2]]),
       fingerprint = paste(
         c(R.version$platform, tools::md5sum(headers), program$size, as.numeric(program$mtime)),
         collapse = " "

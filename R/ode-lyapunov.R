@@ -43,7 +43,7 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
   check_count(exponents, max = 1e6)
   if (is.null(renormalise_every)) renormalise_every <- if (exponents == 1) 64 else 4
   plan <- ode_plan(
-    model, span, nrow(sets),
+    model, span,
     exponents = exponents, rtol = rtol, atol = atol, method = method, step = step,
     max_step = max_step, max_steps = max_steps, precision = precision, compile = compile,
     seed = seed
@@ -56,7 +56,7 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
   )
   result <- scale_ensemble(
     "ode_lyapunov", model, plan, bind_sets(model, sets, parameters, initial), task, scaling,
-    asked = list(seed = seed, compile = compile)
+    asked = list(seed = seed)
   )
   warn_failed_sets(result)
 

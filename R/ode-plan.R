@@ -17,20 +17,20 @@
 #' @param max_steps The attempted steps after which a set is given up. The default is a million more
 #'   than any fixed steps need. [ode_lyapunov()] counts afresh in each twentieth of `time`, and by
 #'   default allows 100,000 and a further 20 for each unit of the whole time.
-#' @param precision `"double"` or `"single"`. Single precision is always compiled, and the reference
-#'   back end ignores it. Results are stored as doubles either way.
-#' @param compile On the CPU, whether to compile the model, which takes a few seconds once, or to
-#'   interpret it, which starts at once. `NULL` compiles for 64 sets or more (4 for
-#'   [ode_lyapunov()]) and for very many fixed steps, if there is a compiler.
+#' @param precision `"double"` or `"single"`. The reference back end ignores it. Results are stored
+#'   as doubles either way.
+#' @param compile On the CPU, whether to compile the model, which takes a second or more once, or to
+#'   interpret it, which starts at once and runs two to four times slower. The result is the same.
+#'   `NULL` compiles once that repays its time, in this call or in all on the model so far, and
+#'   interprets if the compiler is missing or fails.
 #' @param seed Orders simultaneous events of equal priority. `NULL` draws from R's generator, and
 #'   only for a model that has such events.
 #' @name ode-arguments
 #' @keywords internal
 NULL
 
-# The solver's settings, checked, as C++ reads them. `span` is the time to be covered and `sets`
-# their number.
-ode_plan <- function(model, span, sets, outputs = integer(), exponents = 0L, rtol = NULL,
+# The solver's settings, checked, as C++ reads them. `span` is the time to be covered.
+ode_plan <- function(model, span, outputs = integer(), exponents = 0L, rtol = NULL,
                      atol = NULL, method = "auto", step = NULL, max_step = NULL, max_steps = NULL,
                      precision = "double", compile = NULL, seed = NULL) {
   check_method(method)
@@ -47,13 +47,12 @@ ode_plan <- function(model, span, sets, outputs = integer(), exponents = 0L, rto
   }
   if (is.null(rtol)) rtol <- if (single) 1e-4 else 1e-6
   if (is.null(atol)) atol <- if (single) 1e-7 else 1e-10
-  many <- sets >= (if (exponents > 0) 4 else 64) || sets * fixed_steps > 5e6
   prioritised <- sum(!vapply(model$events, function(event) is.na(event$priority), NA))
   list(
     method = method, outputs = outputs, exponents = exponents, single = single,
     rtol = check_number(rtol, if (single) 1e-7 else 1e-15, 1), atol = state_tolerances(model, atol),
     step = step, max_step = if (identical(max_step, Inf)) Inf else optional_positive(max_step),
-    max_steps = check_count(max_steps), compile = choose_compile(compile, single, many),
+    max_steps = check_count(max_steps), compile = compile_rule(compile),
     seed = if (prioritised > 1 || !is.null(seed)) resolve_seed(seed) else 0
   )
 }
@@ -71,15 +70,8 @@ optional_positive <- function(x, arg = deparse(substitute(x))) {
   x
 }
 
-choose_compile <- function(compile, single, many) {
-  if (is.null(compile)) {
-    preferred <- many && length(jit_toolchain()$compiler) > 0
-    return(if (single) "always" else if (preferred) "preferred" else "never")
-  }
-  if (!check_flag(compile) && single) {
-    abort("input", "The interpreter has no single precision, so `compile` cannot be FALSE.")
-  }
-  if (compile) "always" else "never"
+compile_rule <- function(compile) {
+  if (is.null(compile)) "if_repaid" else if (check_flag(compile)) "always" else "never"
 }
 
 state_tolerances <- function(model, atol) {

@@ -1,6 +1,6 @@
 # A shard of a sweep is a range of its sets.
 
-# As run_ensemble(), where `scaling` says. `asked` has the `seed` and `compile` that the user gave.
+# As run_ensemble(), where `scaling` says. `asked` has the `seed` that the user gave.
 scale_ensemble <- function(kind, model, plan, sets, task, scaling, asked) {
   if (!scaling$sharded) {
     return(run_ensemble(model, plan, sets, task, scaling$settings))
@@ -10,18 +10,13 @@ scale_ensemble <- function(kind, model, plan, sets, task, scaling, asked) {
   choose <- function() {
     backend <- job_backend(scaling, cpp_ode_backend(scaling$settings, model, plan, sets, task))
     # Enough to fill a card, or to refill each thread's lanes many times.
-    per_thread <- if (plan$compile != "never") 256 else 4
-    grain <- if (backend == "cuda") 2^17 else per_thread * worker_threads(scaling)
+    grain <- if (backend == "cuda") 2^17 else 256 * worker_threads(scaling)
     cuts <- even_cuts(sets$count, shard_count(scaling, sets$count, grain, 8 * width * sets$count))
-    list(
-      seed = plan$seed, compile = plan$compile != "never", backend = backend,
-      shards = length(cuts) - 1, cuts = cuts
-    )
+    list(seed = plan$seed, backend = backend, shards = length(cuts) - 1, cuts = cuts)
   }
   if (!is.null(asked$seed)) asked$seed <- plan$seed
   job <- open_job(scaling, kind, ensemble_inputs(model, plan, sets, task), choose(), asked)
   plan$seed <- job$choices$seed
-  if (plan$compile != "always") plan$compile <- if (job$choices$compile) "preferred" else "never"
   cuts <- job$choices$cuts
 
   values <- array(NA_real_, task$dim, task$dimnames)

@@ -1,6 +1,6 @@
 #' Solve a model once
 #'
-#' Integrates a model for one set of parameters. It runs in an interpreter, so it starts at once and
+#' Integrates a model for one set of parameters. It starts at once and
 #' needs no compiler. Values between steps come from each method's own interpolant, and the steps do
 #' not depend on the times asked for.
 #'
@@ -39,7 +39,7 @@ ode_solve <- function(model, times, parameters = NULL, initial = NULL, outputs =
   task <- sweep_task(times, start, outputs, sets = 1)
   task$keep_partial <- TRUE
   plan <- ode_plan(
-    model, task$span, 1, outputs,
+    model, task$span, outputs,
     rtol = rtol, atol = atol, method = method, step = step, max_step = max_step,
     max_steps = max_steps, precision = precision, compile = compile, seed = seed
   )
@@ -80,8 +80,8 @@ sweep_task <- function(times, start, outputs, sets, summary = NULL) {
 #'
 #' Solves each set with its own step sizes: one to a GPU thread, or one to each SIMD lane of each
 #' CPU thread. A set that fails gets `NA` and a reason, and does not hold up the rest. On one back
-#' end a set's result is the same to the last bit whatever the threads and the other sets, provided
-#' that `compile` is the same.
+#' end a set's result is the same to the last bit whatever the threads, the other sets and
+#' `compile`.
 #'
 #' @inheritParams ode_solve
 #' @inheritParams scaling-out
@@ -129,13 +129,13 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
   }
   task <- sweep_task(times, start, outputs, nrow(sets), summary)
   plan <- ode_plan(
-    model, task$span, nrow(sets), outputs,
+    model, task$span, outputs,
     rtol = rtol, atol = atol, method = method, step = step, max_step = max_step,
     max_steps = max_steps, precision = precision, compile = compile, seed = seed
   )
   result <- scale_ensemble(
     "ode_sweep", model, plan, bind_sets(model, sets, parameters, initial), task, scaling,
-    asked = list(seed = seed, compile = compile)
+    asked = list(seed = seed)
   )
   warn_failed_sets(result)
   structure(

@@ -42,9 +42,7 @@ pk_bootstrap <- function(fit, replicates = 200, samples = 1024, strata = NULL, s
     choices = resampling_choices(fit, replicates, control, drawn, scaling),
     asked = list(seed = if (!is.null(seed)) drawn)
   )
-  results <- gather_replicates(
-    job, "refit_resamples", fit$model, fit$data, control, strata, job$choices$compile
-  )
+  results <- gather_replicates(job, "refit_resamples", fit$model, fit$data, control, strata)
   status <- vapply(results, `[[`, "", "status")
   left_out <- status[status != "converged"]
   if (length(left_out) > 0) {
@@ -60,23 +58,19 @@ pk_bootstrap <- function(fit, replicates = 200, samples = 1024, strata = NULL, s
   ))
 }
 
-# Resamples differ in size, so the original data say for all of them where and how to solve.
+# Resamples differ in size, so the original data say for all of them where to solve.
 resampling_choices <- function(fit, replicates, control, seed, scaling) {
   study <- fitted_study(fit)
-  plan <- engine_plan(study, solves_per_sample * control$samples, control)
+  solves <- replicates * solves_per_subject(fit$model, study, control$samples)
+  plan <- engine_plan(study, solves, control)
   backend <- job_backend(
     scaling, cpp_pk_backend(scaling$settings, pk_parts(fit$model, study), study$records, plan)
   )
-  c(replicate_choices(scaling, replicates, seed, backend), compile = plan$compile != "never")
+  replicate_choices(scaling, replicates, seed, backend)
 }
 
-refit_resamples <- function(numbers, seed, model, data, control, strata, compile) {
+refit_resamples <- function(numbers, seed, model, data, control, strata) {
   settings <- compute_settings()
-  if (compile && settings$backend == "cpu" && length(jit_toolchain()$compiler) == 0) {
-    abort("worker", "The job began with a compiled model, but there is no C++ compiler here.")
-  }
-  before <- options(warpbio.pk_interpreted = if (compile) 0 else Inf)
-  on.exit(options(before))
   events <- quiet_flags(pk_events(data))
   rows <- split(seq_along(events$subject), events$subject)
   first <- which(changes(events$subject))

@@ -15,9 +15,6 @@
 #' @keywords internal
 NULL
 
-# Up to this many records in all are interpreted sooner than the model is compiled.
-max_interpreted_records <- 1e5
-
 # Streams of random numbers under one seed.
 pk_streams <- c(pilot = 1L, samples = 2L, etas = 3L, residuals = 4L, resample = 5L, refit = 6L)
 
@@ -36,15 +33,18 @@ kernel_residuals <- function(model) which(model$thetas$residual & !model$thetas$
 
 # `samples` is about how often each subject will be solved, and `tolerances` has `rtol` and `atol`.
 engine_plan <- function(study, samples, tolerances) {
-  most_interpreted <- getOption("warpbio.pk_interpreted", max_interpreted_records)
-  compile <- length(jit_toolchain()$compiler) > 0 &&
-    samples * length(study$records$time) > most_interpreted
   list(
     rtol = check_number(tolerances$rtol, 1e-14, 0.1, arg = "rtol"),
     atol = check_number(tolerances$atol, 1e-100, arg = "atol"), samples = samples,
-    covariates = study$covariates, compile = if (compile) "preferred" else "never",
-    toolchain = jit_toolchain()
+    covariates = study$covariates, compile = pk_compile(samples * length(study$records$time)),
+    toolchain = jit_toolchain
   )
+}
+
+# The option is the most records, over all solves, that are interpreted.
+pk_compile <- function(records) {
+  most <- getOption("warpbio.pk_interpreted")
+  if (is.null(most)) "if_repaid" else if (records > most) "preferred" else "never"
 }
 
 # An engine, which is freed when the calling function exits.
@@ -52,10 +52,12 @@ local_pk_engine <- function(model, study, samples, tolerances, backend, threads,
                             frame = parent.frame()) {
   settings <- compute_settings(backend, threads, frame = frame)
   plan <- engine_plan(study, samples, tolerances)
-  engine <- cpp_pk_open(settings, pk_parts(model, study), study$records, plan)
-  do.call(on.exit, list(as.call(list(cpp_pk_close, engine$pointer)), add = TRUE), envir = frame)
-  c(engine, list(settings = settings, study = study))
+  pointer <- cpp_pk_open(settings, pk_parts(model, study), study$records, plan)
+  do.call(on.exit, list(as.call(list(cpp_pk_close, pointer)), add = TRUE), envir = frame)
+  list(pointer = pointer, settings = settings, study = study)
 }
+
+engine_backend <- function(engine) cpp_pk_engine_backend(engine$pointer)
 
 # Solves each subject for each sample. `values` is an array [sample, parameter, subject] for the
 # thetas and etas named `varied`; the others are the model's thetas and etas of 0. The means and SDs

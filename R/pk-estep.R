@@ -146,7 +146,7 @@ new_pk_objective <- function(engine, model, expected, sampling) {
     mc_error = expected$mc_error, nobs = sum(study$observations), subjects = subjects,
     eta_mean = array(t(expected$mean), c(length(ids), n), list(ids, names)),
     eta_covariance = array(expected$covariance, c(n, n, length(ids)), list(names, names, ids)),
-    samples = sampling$samples, seed = sampling$seed, backend = engine$backend
+    samples = sampling$samples, seed = sampling$seed, backend = engine_backend(engine)
   ))
 }
 

@@ -1,7 +1,11 @@
 pk_fit_format <- 1L
 
-# About how often a fit solves each subject, for each of its `samples`.
-solves_per_sample <- 6
+# About how often a whole fit solves each subject: it takes the time of six E steps with all
+# samples, and s thetas without an eta need s (s + 3) / 2 further solves for each sample.
+solves_per_subject <- function(model, study, samples) {
+  s <- length(theta_roles(model, study$varying)$structural)
+  6 * samples * (1 + s * (s + 3) / 2)
+}
 
 #' Fit a population PK/PD model by QRPEM
 #'
@@ -44,14 +48,15 @@ pk_fit <- function(model, data, samples = 2048, seed = NULL, tolerance = 0.05,
     interpolation = interpolation, limit = limit
   )
   study <- likelihood_study(model, data, interpolation, limit)
-  engine <-
-    local_pk_engine(model, study, solves_per_sample * control$samples, control, backend, threads)
+  solves <- solves_per_subject(model, study, control$samples)
+  engine <- local_pk_engine(model, study, solves, control, backend, threads)
   run <- run_qrpem(engine, model, control)
   objective <- new_pk_objective(engine, run$point$model, run$point$expected, run$sampling)
   fit <- structure(class = "pk_fit", list(
     format_version = pk_fit_format, model = run$point$model, data = data, objective = objective,
     m2ll = objective$m2ll, ofv = objective$ofv, covariances = estimate_covariances(run$point),
-    converged = run$converged, trace = run$trace, control = control, backend = engine$backend
+    converged = run$converged, trace = run$trace, control = control,
+    backend = engine_backend(engine)
   ))
   report_sampling(study, run$point$expected, run$sampling)
   if (!fit$converged) {

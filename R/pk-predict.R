@@ -49,7 +49,7 @@ pk_predict <- function(model, data, rtol = 1e-8, atol = 1e-10, parameters = NULL
   result <- take_rows(data, rep(study$rows, nrow(sets)))
   if (!is.null(parameters)) result$SET <- rep(seq_len(nrow(sets)), each = length(study$rows))
   result$PRED <- as.vector(from_error_scale(solved$mean, study$scales))
-  structure(result, backend = engine$backend)
+  structure(result, backend = engine_backend(engine))
 }
 
 # Much quicker than `[` for repeated rows, whose names it would make unique.
@@ -93,7 +93,7 @@ pk_simulate <- function(model, data, replicates = 1, subjects = NULL, seed = NUL
   rows <- if (doses) seq_len(nrow(data)) else study$rows
   structure(
     simulation_table(model, data, study, rows, typical, drawn, copies, subjects),
-    backend = engine$backend
+    backend = engine_backend(engine)
   )
 }
 

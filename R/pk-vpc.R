@@ -59,7 +59,7 @@ pk_vpc <- function(model, data = NULL, replicates = 500, bins = 10,
   })
   result <- structure(class = "pk_vpc", list(
     format_version = pk_vpc_format, bands = do.call(rbind, bands), observations = points,
-    prediction_corrected = prediction_corrected, seed = seed, backend = engine$backend
+    prediction_corrected = prediction_corrected, seed = seed, backend = engine_backend(engine)
   ))
   if (check_flag(plot)) plot.pk_vpc(result)
   invisible(result)

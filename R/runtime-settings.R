@@ -5,7 +5,8 @@ simd_levels <- c("portable", "avx2", "avx512", "avx512_popcnt")
 #'
 #' @param backend Where to compute: `"cuda"` (the GPU, or an error that says why not), `"cpu"`
 #'   (all cores and SIMD), `"reference"` (plain and serial, to check the others) or `"auto"`
-#'   (whichever of the first two is faster for this job). `NULL` takes the option
+#'   (whichever of the first two is faster for this job; it starts the GPU once the calls so far
+#'   would have repaid that, so a repeated call may move there). `NULL` takes the option
 #'   `warpbio.backend`, or else `"auto"`.
 #' @param threads The number of CPU threads. `NULL` takes the option `warpbio.threads`, or else
 #'   all cores. A forked child, as under [parallel::mclapply()], always uses one.

@@ -12,7 +12,7 @@
 #' Every worker needs the same version of warpbio, and gets this session's `warpbio.*` options.
 #' `threads` counts for each worker; if it is not set, the workers on this machine share its cores.
 #'
-#' `"auto"` and `compile = NULL` are settled once, in this session, for all shards. So if only the
+#' `"auto"` is settled once, in this session, for all shards. So if only the
 #' workers have GPUs, give `backend = "cuda"`. CUDA does not survive a fork: under
 #' `plan(multicore)`, `"auto"` means the CPU and `"cuda"` is refused.
 #'
@@ -23,7 +23,7 @@
 #' @section Checkpoints:
 #' The folder needs to be visible only to this session. A rerun may have other workers, threads,
 #' devices or a later warpbio, and takes from the checkpoint whatever it leaves open:
-#' `seed = NULL`, `"auto"` and `compile = NULL`. A checkpoint of another job is an error. A damaged
+#' `seed = NULL` and `"auto"`. A checkpoint of another job is an error. A damaged
 #' shard is renamed and computed again, with a warning. No file is ever overwritten or removed, so
 #' delete the folder once you have the result.
 #'

@@ -2,10 +2,41 @@
 library(warpbio)
 source("bench/helper-time.R")
 
-# One line of results: our time and, if there is one, the peer's time in the same run.
-report <- function(work, seconds, peer = NULL, peer_seconds = NULL) {
-  cat(sprintf("%-58s %.4g s", work, seconds))
+# One line of results: our warm time, our first call's and the peer's time in the same run.
+report <- function(work, seconds, peer = NULL, peer_seconds = NULL, first = NULL) {
+  cat(sprintf("%-58s %.4g s", work, seconds), sprintf("   first call %.3g s", first), sep = "")
   cat(sprintf("   %s %.4g s   ratio %.2f", peer, peer_seconds, peer_seconds / seconds), "\n")
+}
+
+# The wall time of each of `calls` calls of `work` in a new R process, which has loaded the package
+# and been given this one's global variables and warpbio options. It has no cache of builds, not
+# even the CUDA driver's. After three calls and `limit` seconds, the last time stands for the rest.
+calls_in_new_process <- function(work, calls, limit = Inf) {
+  file <- tempfile()
+  on.exit(unlink(file))
+  chosen <- options()[startsWith(names(options()), "warpbio.")]
+  chosen$warpbio.cache <- FALSE
+  job <- list(
+    work = work, calls = calls, limit = limit, globals = as.list(globalenv()), options = chosen
+  )
+  saveRDS(job, file, compress = FALSE)
+  rscript <- file.path(R.home("bin"), "Rscript")
+  status <- system2(rscript, c("bench/first-call.R", shQuote(file)), env = "CUDA_CACHE_DISABLE=1")
+  if (status != 0) stop("the new process failed")
+  readRDS(file)
+}
+
+# What a script's first call of `work` takes, with CUDA's start and any build.
+first_call <- function(work) calls_in_new_process(work, 1)
+
+# Runs `case` at the best SIMD level, and again with AVX2 alone if that is another.
+at_both_widths <- function(case) {
+  for (level in unique(c(backend_info()$simd, if (grepl("avx", backend_info()$simd)) "avx2"))) {
+    cat("With", level, "\n")
+    before <- options(warpbio.simd = level)
+    case()
+    options(before)
+  }
 }
 
 # Runs the cases named on the command line, or all of them. Those whose name starts with "gpu" are

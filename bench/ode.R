@@ -1,5 +1,6 @@
-# Rscript bench/ode.R [case]...   Times are R to R; the first call's compile time is given apart.
+# Rscript bench/ode.R [case]...   Times are R to R; a first call is in a new R process.
 source("bench/common.R")
+source("bench/helper-cvode.R")
 source("tests/testthat/helper-ode.R")
 
 quietly <- function(result) suppressWarnings(result, classes = "warpbio_solver_warning")
@@ -39,82 +40,106 @@ final_values <- function(model, sets, time, backend, ...) {
 # Ours runs at the loosest tolerance, from the peer's down by factors of 2, that is as accurate.
 against_diffrax <- function(case, model, sets, time, rtol, atol, relative) {
   peer <- python_peer(case, 3 * nrow(sets))
-  solve <- function(scale) {
-    final_values(model, sets, time, "cuda", rtol = scale * rtol, atol = scale * atol)
+  solve <- function(scale, backend = "cuda") {
+    final_values(
+      model, sets, time, backend,
+      rtol = scale * rtol, atol = scale * atol, compile = TRUE
+    )
   }
-  report(paste(case, "first call, with NVRTC"), seconds_of(function() solve(1)))
   exact <- final_values(model, sets, time, "cuda", rtol = 1e-12, atol = 1e-18)
   error <- function(x) max(abs(as.vector(x) - exact) / if (relative) abs(exact) else 1)
   scale <- 1
   while (error(solve(scale)) > error(peer$values) && scale > 1e-3) scale <- scale / 2
   work <- sprintf("%s, %g sets, rtol %.3g", case, nrow(sets), scale * rtol)
-  report(work, time_median(function() solve(scale), 9), "diffrax", peer$seconds)
+  seconds <- time_median(function() solve(scale), 9)
+  report(work, seconds, "diffrax", peer$seconds, first_call(function() solve(scale)))
+  report(work, seconds, "\"cpu\", all threads", time_median(function() solve(scale, "cpu")))
   report_errors(solve(scale), peer$values, exact, relative)
 }
 
+robertson_sweep <- function(...) {
+  final_values(robertson, robertson_grid, 1e5, "cpu", threads = 1, ...)
+}
+
+against_robertson_peer <- function(name, theirs) {
+  ours <- function() robertson_sweep(compile = TRUE)
+  at_both_widths(function() {
+    first <- first_call(robertson_sweep)
+    report("Robertson grid, 1 thread", time_median(ours, 21), name, time_median(theirs), first)
+  })
+  report_errors(ours(), theirs(), robertson_sweep(rtol = 1e-12, atol = 1e-18), relative = TRUE)
+}
+
+robertson <- robertson_model()
+
 run_cases(list(
   new_model = function() {
-    report("A new 10-equation model: ode_model() and ode_solve()", seconds_of(function() {
-      ode_solve(network_model(10), 0:100)
-    }))
-    sweep <- function() ode_sweep(network_model(10), data.frame(k = 1:64), 1, backend = "cpu")
-    report("A new 10-equation model: first sweep on the CPU", seconds_of(sweep))
-  },
-  gpu_new_model = function() {
-    ode_sweep(rossler_model(), NULL, 0, method = "euler", step = 1, backend = "cuda")
-    sweep <- function() ode_sweep(network_model(10), data.frame(k = 1:64), 1, backend = "cuda")
-    report("A new 10-equation model: first sweep on a started GPU", seconds_of(sweep))
+    solve <- function() ode_solve(network_model(10), 0:100)
+    work <- "A new 10-equation model: ode_model() and ode_solve()"
+    report(work, time_median(solve), first = first_call(solve))
   },
   robertson = function() {
     load_c_peers()
-    model <- robertson_model()
-    ours <- function(...) final_values(model, robertson_grid, 1e5, "cpu", threads = 1, ...)
     rates <- as.matrix(as.data.frame(robertson_grid))
-    theirs <- function() {
+    against_robertson_peer("lsoda", function() {
       apply(rates, 1, function(k) {
         deSolve::lsoda(
           c(1, 0, 0), c(0, 1e5), "robertson", k,
           rtol = 1e-6, atol = 1e-10, dllname = "ode-peers", initfunc = "robertson_setup"
         )[2, -1]
       })
-    }
-    report("Robertson grid, first call, with the compiler", seconds_of(ours))
-    report("Robertson grid, 1 thread", time_median(ours, 9), "lsoda", time_median(theirs))
-    report_errors(ours(), theirs(), ours(rtol = 1e-12, atol = 1e-18), relative = TRUE)
+    })
+  },
+  robertson_cvode = function() {
+    solve <- cvode_solver(robertson, c(0, 1e5))
+    sets <- as.data.frame(robertson_grid)
+    against_robertson_peer("CVODE", function() solve(sets, sparse = FALSE)[2, , ])
   },
   rossler = function() {
     load_c_peers()
     model <- rossler_model()
     sets <- data.frame(a = 0.15, b = 0.2, c = 10, x = -9 + 1:64 / 100)
-    ours <- function() {
+    ours <- function(compile = TRUE) {
       ode_lyapunov(
         model, sets, 1000, 0,
-        method = "euler", step = 0.001, precision = "single", backend = "cpu", threads = 1
+        method = "euler", step = 0.001, precision = "single", compile = compile, backend = "cpu",
+        threads = 1
       )$lambda1
     }
     theirs <- function() {
       vapply(sets$x, function(x) .C("rossler", 0.15, 0.2, 10, x, 1000000L, lambda = 0)$lambda, 0)
     }
-    report("Rossler kernel, first call, with the compiler", seconds_of(ours))
-    report("Rossler, 64e6 steps, 1 thread", time_median(ours, 9), "scalar C", time_median(theirs))
+    at_both_widths(function() {
+      report(
+        "Rossler, 64e6 steps, 1 thread", time_median(ours, 9), "scalar C", time_median(theirs),
+        first_call(function() ours(NULL))
+      )
+    })
     cat(sprintf("  mean exponent %.4f; the peer's %.4f\n", mean(ours()), mean(theirs())))
   },
   gpu_paper = function() {
     model <- rossler_model()
     paper <- parameter_grid(a = c(0, 0.99), b = c(0, 0.99), c = c(0, 49.5), n = 100)
     bounded <- parameter_grid(a = c(0.05, 0.2), b = c(0.2, 0.99), c = c(3, 12), n = 100)
-    ours <- function(sets, time = 5000) {
+    ours <- function(sets, time = 5000, backend = "cuda") {
       quietly(ode_lyapunov(
         model, sets, time, 0,
-        method = "euler", step = 0.001, precision = "single", backend = "cuda"
+        method = "euler", step = 0.001, precision = "single", compile = TRUE, backend = backend
       ))$lambda1
     }
-    report("The paper's sweep, first call, with NVRTC", seconds_of(function() ours(paper, 1)))
+    ours(paper, 1)
     for (case in c("paper", "bounded")) {
       peer <- python_peer(case, 1e6)
+      sets <- get(case)
+      first <- first_call(function() ours(sets))
       found <- NULL
-      seconds <- time_median(function() found <<- ours(get(case)), 1, 0)
-      report(paste("1e6 Rossler sets x 5e6 steps:", case), seconds, "hand-written", peer$seconds)
+      seconds <- time_median(function() found <<- ours(sets), 1, 0)
+      work <- paste("1e6 Rossler sets x 5e6 steps:", case)
+      report(work, seconds, "hand-written", peer$seconds, first)
+      some <- sets[seq(1, 1e6, by = 101), ]
+      ours(some, 1, "cpu")
+      on_cpu <- seconds_of(function() ours(some, backend = "cpu")) * 1e6 / nrow(some)
+      report(work, seconds, "\"cpu\", all threads, scaled from 1% of the sets", on_cpu)
       cat(sprintf(
         "  finite: %.1f%%, the peer's %.1f%%; median difference %.2g\n",
         100 * mean(is.finite(found)), 100 * mean(is.finite(peer$values)),

@@ -2,13 +2,22 @@
 source("bench/common.R")
 source("bench/helper-pk.R")
 
+# Warm figures are for compiled models, and a first call has the default.
+options(warpbio.pk_interpreted = 0)
+first_default_call <- function(work) {
+  before <- options(warpbio.pk_interpreted = NULL)
+  on.exit(options(before))
+  first_call(work)
+}
+
 poster <- pk_model(poster_function)
 poster_data <- read_pk_data(poppk_file("poster_mm100.csv"))
 
 report_fit <- function(work, model, data, ...) {
   fit <- NULL
   seconds <- time_median(function() fit <<- pk_fit(model, data, seed = 1, ...))
-  report(work, seconds)
+  first <- first_default_call(function() pk_fit(model, data, seed = 1, ...))
+  report(work, seconds, first = first)
   cat(
     sprintf(
       "  OFV %.2f, %d iterations, converged: %s\n", fit$ofv, nrow(fit$trace) - 1, fit$converged
@@ -37,13 +46,18 @@ run_cases(list(
       work <- sprintf(
         "20,000 sets, rtol %g, largest error %.2g, CPU", rtol, max(abs(solve(rtol, 1e-6) - exact))
       )
-      report(work, cpu_seconds(function() solve(rtol, 1e-6), 9))
+      ours <- function() solve(rtol, 1e-6)
+      at_both_widths(function() {
+        ours()
+        report(work, cpu_seconds(ours, 9), first = first_default_call(ours))
+      })
     }
   },
   fit = function() {
     fit <- function() pk_fit(poster, poster_data, seed = 1, backend = "cpu", threads = 1)
     fit()
-    report("Fit, poster data, one thread, CPU", cpu_seconds(fit, 3))
+    first <- first_default_call(fit)
+    report("Fit, poster data, one thread, CPU", cpu_seconds(fit, 3), first = first)
   },
   threads = function() {
     report_fit("Fit, poster data, cpu", poster, poster_data, backend = "cpu")
@@ -62,7 +76,9 @@ run_cases(list(
       time_median(function() pk_objective(truth, data, 4096, seed = 1, backend = backend), ...)
     }
     gpu <- time(data, "cuda", repeats = 9)
-    report("Objective, 1,000 subjects x 4,096 samples", gpu, "cpu", time(data, "cpu", repeats = 5))
+    first <- first_default_call(function() pk_objective(truth, data, seed = 1, backend = "cuda"))
+    on_cpu <- time(data, "cpu", repeats = 3)
+    report("Objective, 1,000 subjects x 4,096 samples", gpu, "cpu", on_cpu, first)
     # The time is proportional to the subjects, and these cover the four doses evenly.
     some <- time(data[data$ID %% 125 == 1, ], "reference", repeats = 1, warm_up = 0)
     report("The same", gpu, "reference, scaled from 8 subjects", 125 * some)

@@ -31,7 +31,8 @@
 
 \item{backend}{Where to compute: \code{"cuda"} (the GPU, or an error that says why not), \code{"cpu"}
 (all cores and SIMD), \code{"reference"} (plain and serial, to check the others) or \code{"auto"}
-(whichever of the first two is faster for this job). \code{NULL} takes the option
+(whichever of the first two is faster for this job; it starts the GPU once the calls so far
+would have repaid that, so a repeated call may move there). \code{NULL} takes the option
 \code{warpbio.backend}, or else \code{"auto"}.}
 
 \item{threads}{The number of CPU threads. \code{NULL} takes the option \code{warpbio.threads}, or else

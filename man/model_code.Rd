@@ -32,8 +32,8 @@ gives the states.}
 
 \item{exponents}{The number of Lyapunov exponents; 0 for a sweep.}
 
-\item{precision}{\code{"double"} or \code{"single"}. Single precision is always compiled, and the reference
-back end ignores it. Results are stored as doubles either way.}
+\item{precision}{\code{"double"} or \code{"single"}. The reference back end ignores it. Results are stored
+as doubles either way.}
 }
 \value{
 One string of class \code{model_code}, which prints as source.

@@ -59,19 +59,21 @@ with \code{t}: then it is a hundredth of the whole span, so that a pulse is not 
 than any fixed steps need. \code{\link[=ode_lyapunov]{ode_lyapunov()}} counts afresh in each twentieth of \code{time}, and by
 default allows 100,000 and a further 20 for each unit of the whole time.}
 
-\item{precision}{\code{"double"} or \code{"single"}. Single precision is always compiled, and the reference
-back end ignores it. Results are stored as doubles either way.}
+\item{precision}{\code{"double"} or \code{"single"}. The reference back end ignores it. Results are stored
+as doubles either way.}
 
-\item{compile}{On the CPU, whether to compile the model, which takes a few seconds once, or to
-interpret it, which starts at once. \code{NULL} compiles for 64 sets or more (4 for
-\code{\link[=ode_lyapunov]{ode_lyapunov()}}) and for very many fixed steps, if there is a compiler.}
+\item{compile}{On the CPU, whether to compile the model, which takes a second or more once, or to
+interpret it, which starts at once and runs two to four times slower. The result is the same.
+\code{NULL} compiles once that repays its time, in this call or in all on the model so far, and
+interprets if the compiler is missing or fails.}
 
 \item{seed}{Orders simultaneous events of equal priority. \code{NULL} draws from R's generator, and
 only for a model that has such events.}
 
 \item{backend}{Where to compute: \code{"cuda"} (the GPU, or an error that says why not), \code{"cpu"}
 (all cores and SIMD), \code{"reference"} (plain and serial, to check the others) or \code{"auto"}
-(whichever of the first two is faster for this job). \code{NULL} takes the option
+(whichever of the first two is faster for this job; it starts the GPU once the calls so far
+would have repaid that, so a repeated call may move there). \code{NULL} takes the option
 \code{warpbio.backend}, or else \code{"auto"}.}
 
 \item{threads}{The number of CPU threads. \code{NULL} takes the option \code{warpbio.threads}, or else
@@ -83,7 +85,7 @@ If the solution fails, the rows that it did not reach are \code{NA}, and a warni
 The attributes \code{status} and \code{backend} say how it ended and where it ran.
 }
 \description{
-Integrates a model for one set of parameters. It runs in an interpreter, so it starts at once and
+Integrates a model for one set of parameters. It starts at once and
 needs no compiler. Values between steps come from each method's own interpolant, and the steps do
 not depend on the times asked for.
 }

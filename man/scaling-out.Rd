@@ -25,7 +25,7 @@ one kind, except for \code{grm()} on a GPU, where it agrees to rounding.
 Every worker needs the same version of warpbio, and gets this session's \verb{warpbio.*} options.
 \code{threads} counts for each worker; if it is not set, the workers on this machine share its cores.
 
-\code{"auto"} and \code{compile = NULL} are settled once, in this session, for all shards. So if only the
+\code{"auto"} is settled once, in this session, for all shards. So if only the
 workers have GPUs, give \code{backend = "cuda"}. CUDA does not survive a fork: under
 \code{plan(multicore)}, \code{"auto"} means the CPU and \code{"cuda"} is refused.
 
@@ -38,7 +38,7 @@ finish the shards that they have.
 
 The folder needs to be visible only to this session. A rerun may have other workers, threads,
 devices or a later warpbio, and takes from the checkpoint whatever it leaves open:
-\code{seed = NULL}, \code{"auto"} and \code{compile = NULL}. A checkpoint of another job is an error. A damaged
+\code{seed = NULL} and \code{"auto"}. A checkpoint of another job is an error. A damaged
 shard is renamed and computed again, with a warning. No file is ever overwritten or removed, so
 delete the folder once you have the result.
 }

@@ -660,6 +660,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_pk_engine_backend
+std::string cpp_pk_engine_backend(SEXP pointer);
+RcppExport SEXP _warpbio_cpp_pk_engine_backend(SEXP pointerSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type pointer(pointerSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pk_engine_backend(pointer));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_pk_close
 void cpp_pk_close(SEXP pointer);
 RcppExport SEXP _warpbio_cpp_pk_close(SEXP pointerSEXP) {
@@ -792,6 +802,15 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     rcpp_result_gen = Rcpp::wrap(cpp_last_preference());
     return rcpp_result_gen;
+END_RCPP
+}
+// cpp_assume_newest_architecture
+void cpp_assume_newest_architecture(int capability);
+RcppExport SEXP _warpbio_cpp_assume_newest_architecture(SEXP capabilitySEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< int >::type capability(capabilitySEXP);
+    cpp_assume_newest_architecture(capability);
+    return R_NilValue;
 END_RCPP
 }
 // cpp_start_runtime
@@ -1018,6 +1037,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_pedigree_block", (DL_FUNC) &_warpbio_cpp_pedigree_block, 6},
     {"_warpbio_cpp_pk_backend", (DL_FUNC) &_warpbio_cpp_pk_backend, 4},
     {"_warpbio_cpp_pk_open", (DL_FUNC) &_warpbio_cpp_pk_open, 4},
+    {"_warpbio_cpp_pk_engine_backend", (DL_FUNC) &_warpbio_cpp_pk_engine_backend, 1},
     {"_warpbio_cpp_pk_close", (DL_FUNC) &_warpbio_cpp_pk_close, 1},
     {"_warpbio_cpp_pk_solve", (DL_FUNC) &_warpbio_cpp_pk_solve, 6},
     {"_warpbio_cpp_pk_modes", (DL_FUNC) &_warpbio_cpp_pk_modes, 5},
@@ -1030,6 +1050,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_cuda_occupy", (DL_FUNC) &_warpbio_cpp_cuda_occupy, 1},
     {"_warpbio_cpp_assume_machine", (DL_FUNC) &_warpbio_cpp_assume_machine, 1},
     {"_warpbio_cpp_last_preference", (DL_FUNC) &_warpbio_cpp_last_preference, 0},
+    {"_warpbio_cpp_assume_newest_architecture", (DL_FUNC) &_warpbio_cpp_assume_newest_architecture, 1},
     {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 0},
     {"_warpbio_cpp_cpu_info", (DL_FUNC) &_warpbio_cpp_cpu_info, 1},
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},

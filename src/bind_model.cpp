@@ -222,7 +222,7 @@ Rcpp::List write_model(const model::Model& model) {
 jit::Toolchain read_toolchain(const Rcpp::List& toolchain) {
   const auto string = [&](const char* name) { return Rcpp::as<std::string>(toolchain[name]); };
   return {Rcpp::as<std::vector<std::string>>(toolchain["compiler"]), string("include"),
-          string("cache"), string("fingerprint")};
+          string("cache"), Rcpp::as<bool>(toolchain["lasting"]), string("fingerprint")};
 }
 
 }  // namespace warpbio::bind

@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "jit/device.h"
 #include "ode/ensemble.h"
-#include "ode/interpreted.h"
+#include "ode/scalar_system.h"
 #include "ode/source.h"
 
 using namespace warpbio;
@@ -184,7 +184,7 @@ SEXP cpp_nvrtc_compile(SEXP settings, std::string source, int capability, Rcpp::
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     if constexpr (build::kCuda) {
       return Rcpp::wrap(
-          compile_cubin(context, bind::read_toolchain(toolchain), source, capability).size());
+          compile_for_card(context, bind::read_toolchain(toolchain), source, capability).size());
     }
     fail("backend", "This build has no NVRTC for compute capability ", capability, ": ",
          build::kNoCudaReason, ".");

@@ -88,8 +88,9 @@ pk::Study read_study(const List& parts, const List& records, const List& plan) {
 }
 
 pk::Workload read_workload(const List& plan) {
+  const Rcpp::Function toolchain = plan["toolchain"];
   return {plan["samples"], jit::parse_compile(plan["compile"]),
-          bind::read_toolchain(plan["toolchain"])};
+          [toolchain] { return bind::read_toolchain(toolchain()); }};
 }
 
 // A matrix of rows `a` and `b`, counted from 1, whose row names are the kinds.
@@ -135,11 +136,15 @@ SEXP cpp_pk_backend(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::L
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_pk_open(SEXP settings, Rcpp::List parts, Rcpp::List records, Rcpp::List plan) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
-    const EnginePointer engine(
+    return EnginePointer(
         open_engine(context, read_study(parts, records, plan), read_workload(plan)).release());
-    return List::create(Named("pointer") = engine,
-                        Named("backend") = backend_name(engine->backend()));
   });
+}
+
+// Where the engine runs now.
+// [[Rcpp::export(rng = false)]]
+std::string cpp_pk_engine_backend(SEXP pointer) {
+  return backend_name(engine_of(pointer).backend());
 }
 
 // [[Rcpp::export(rng = false)]]
@@ -267,7 +272,7 @@ SEXP cpp_pk_cubin_size(SEXP settings, Rcpp::List parts, Rcpp::List toolchain, in
     const std::string source = kernel_source(read_program(parts), ode::Target::cuda);
     const jit::Toolchain tools = bind::read_toolchain(toolchain);
     if constexpr (build::kCuda) {
-      return Rcpp::wrap(compile_cubin(context, tools, source, capability).size());
+      return Rcpp::wrap(compile_for_card(context, tools, source, capability).size());
     }
     fail("backend", "This build has no CUDA, so it cannot compile for sm_", capability, ".");
   });

@@ -3,6 +3,7 @@
 #include "core/system.h"
 #include "cuda/dispatch.h"
 #include "cuda/status.h"
+#include "jit/device.h"
 
 using namespace warpbio;
 
@@ -39,3 +40,8 @@ void cpp_assume_machine(Rcpp::Nullable<Rcpp::List> machine) {
 
 // [[Rcpp::export(rng = false)]]
 std::string cpp_last_preference() { return backend_name(last_preference()); }
+
+// [[Rcpp::export(rng = false)]]
+void cpp_assume_newest_architecture(int capability) {
+  if constexpr (build::kCuda) jit::assume_newest_architecture(capability);
+}

@@ -11,8 +11,8 @@
 namespace warpbio {
 namespace {
 
-// Loading the driver and making a context and the pinned buffers, as measured on an H200.
-constexpr double kCudaStartSeconds = 0.35;
+// Loading the driver and making a context and the pinned buffers, as measured on H100s and H200s.
+constexpr double kCudaStartSeconds = 0.25;
 
 double saving(const Cost& cost, const Card& card) {
   return cost.cpu - cost.cuda - kernel_seconds(cost, card);
@@ -130,6 +130,20 @@ bool try_cuda(const Context& context, const std::function<void()>& work) {
     notify_fallback(error.what());
     return false;
   }
+}
+
+std::size_t items_per_launch(const Context& context, const Cost& cost, std::size_t items) {
+  constexpr double kWatchdogSeconds = 2, kLimitedSeconds = 0.5, kUnlimitedSeconds = 5;
+  const Card card = (assumed ? assumed->card : cuda::describe_card(context.device)).value_or(kH100);
+  if (card.time_limit && cost.cuda > kWatchdogSeconds && context.backend == Backend::automatic) {
+    fail("backend", "It drives a display, whose watchdog would end so long a solve.");
+  }
+  // Without a limit, enough to fill the card several times over, so that little of it idles at the
+  // end.
+  const double least = card.multiprocessors * (card.time_limit ? 32.0 : 8192.0);
+  const double share =
+      (card.time_limit ? kLimitedSeconds : kUnlimitedSeconds) / kernel_seconds(cost, card);
+  return share >= 1 ? items : std::min<double>(items, std::max(least, share * items));
 }
 
 void assume_machine(const std::optional<Machine>& machine) {

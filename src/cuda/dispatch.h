@@ -48,6 +48,12 @@ Backend choose_backend(const Context& context, const Cost& cost);
 // for it gives false and a notice with the reason; the caller then uses the CPU.
 bool try_cuda(const Context& context, const std::function<void()>& work);
 
+// How many of a job's `items` one launch should take at most. `cost` is that of all of them,
+// without transfers, so that its `cuda` is the time of one alone. On a card with a time limit a
+// launch lasts about half a second; if one item takes longer than the limit, that is a "backend"
+// error under "auto", and otherwise left to be tried.
+std::size_t items_per_launch(const Context& context, const Cost& cost, std::size_t items);
+
 // For tests: estimates with `machine`, or with the real one again, and forgets the earlier calls.
 void assume_machine(const std::optional<Machine>& machine);
 

@@ -10,6 +10,9 @@ namespace warpbio::cuda {
 // Turns a failure into a "cuda" or "memory" error. `doing` reads like "copying the genotypes".
 void check(cudaError_t code, const char* doing);
 
+// What to add to the message of a failure with this code, which the runtime and the driver share.
+const char* failure_advice(int code);
+
 // Call after every kernel launch.
 inline void check_launch(const char* doing) { check(cudaGetLastError(), doing); }
 

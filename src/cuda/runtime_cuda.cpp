@@ -18,6 +18,28 @@ void wait_until_ready(const Context& context, Query query) {
 
 }  // namespace
 
+// These failures stick to the process: every later call repeats them.
+const char* failure_advice(int code) {
+  switch (code) {
+    case cudaErrorLaunchTimeout:
+      return " A card that drives a display ends long kernels. Restart this session to use the "
+             "card "
+             "again, and run this job on the CPU or on a card without a display.";
+    case cudaErrorECCUncorrectable:
+    case cudaErrorIllegalAddress:
+    case cudaErrorAssert:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorLaunchFailure:
+      return " Save your work and restart this session: until then, the card cannot be used.";
+    default:
+      return "";
+  }
+}
+
 void check(cudaError_t code, const char* doing) {
   if (code == cudaSuccess) return;
   cudaGetLastError();  // clears it, so that the next call is not blamed
@@ -25,7 +47,8 @@ void check(cudaError_t code, const char* doing) {
     fail("memory", "The GPU ran out of memory while ", doing,
          ". Free some, lower the option warpbio.gpu_memory, or use backend = \"cpu\".");
   }
-  fail("cuda", "CUDA failed while ", doing, ": ", cudaGetErrorString(code), ".");
+  fail("cuda", "CUDA failed while ", doing, ": ", cudaGetErrorString(code), ".",
+       failure_advice(code));
 }
 
 int resident_blocks(int device, const void* kernel, int threads) {

@@ -36,10 +36,12 @@ Backend choose_backend(const Context& context, const Product& product) {
 Route multiply(const Context& context, const Product& product, Matrix result) {
   const Backend backend = choose_backend(context, product);
   if constexpr (build::kCuda) {
-    if (backend == Backend::cuda) return {backend, multiply_cuda(context, product, result)};
+    const char* kernel = nullptr;
+    const auto on_card = [&] { kernel = multiply_cuda(context, product, result); };
+    if (backend == Backend::cuda && try_cuda(context, on_card)) return {backend, kernel};
   }
   if (backend == Backend::reference) return {backend, multiply_reference(context, product, result)};
-  return {backend, multiply_cpu(context, product, result)};
+  return {Backend::cpu, multiply_cpu(context, product, result)};
 }
 
 }  // namespace warpbio::grm

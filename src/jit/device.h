@@ -9,9 +9,13 @@ struct CUstream_st;
 
 namespace warpbio::jit {
 
-// Machine code for a compute capability such as 90. It needs the toolkit, but no GPU.
-std::string compile_cubin(const Context& context, const Toolchain& toolchain,
-                          const std::string& source, int capability);
+// For tests: NVRTC is taken to know no architecture after this one.
+void assume_newest_architecture(int capability);
+
+// Machine code for a compute capability such as 90 or, for a card that is newer than the toolkit,
+// PTX for the driver to finish. It needs the toolkit, but no GPU.
+std::string compile_for_card(const Context& context, const Toolchain& toolchain,
+                             const std::string& source, int capability);
 
 // The kernel of `source`, loaded on the context's card, which must be active.
 class DeviceKernel {

@@ -1,5 +1,6 @@
 #include "jit/host.h"
 
+#include <algorithm>
 #include <filesystem>
 #include <unordered_map>
 #include <unordered_set>
@@ -12,7 +13,8 @@
 namespace warpbio::jit {
 namespace {
 
-std::vector<std::string> host_flags(Simd simd) {
+std::vector<std::string> host_flags(const Toolchain& toolchain, Simd simd,
+                                    const std::string& source) {
   std::vector<std::string> flags = {"-std=gnu++17",
                                     "-O2",
                                     "-fPIC",
@@ -22,9 +24,19 @@ std::vector<std::string> host_flags(Simd simd) {
                                     "-fvisibility=hidden",
                                     "-ftree-vectorize",
                                     "-fno-math-errno",
-                                    "-fno-trapping-math",
-                                    "-ffp-contract=fast",
-                                    concat("-DWARPBIO_VECTOR_BYTES=", vector_bytes(simd))};
+                                    "-fno-trapping-math"};
+  // The code comes with its terms shared and its loops unrolled. Where it is too long for
+  // registers, GCC's -O1 runs about as fast as -O2, which it overrides, and builds in two thirds of
+  // the time.
+  constexpr std::size_t kLongSourceBytes = 20000;
+  const auto is_clang = [](const std::string& word) { return word.find("clang") != word.npos; };
+  if (source.size() > kLongSourceBytes &&
+      std::none_of(toolchain.compiler.begin(), toolchain.compiler.end(), is_clang)) {
+    flags.push_back("-O1");
+  }
+  flags.push_back("-ffp-contract=off");  // see multiply_add() in warpbio/lane_math.h
+  flags.push_back("-nostdinc++");        // <cmath> takes longer to read than a small model
+  flags.push_back(concat("-DWARPBIO_VECTOR_BYTES=", vector_bytes(simd)));
   if (simd >= Simd::avx2) flags.insert(flags.end(), {"-mavx2", "-mfma"});
   if (simd >= Simd::avx512) {
     flags.insert(flags.end(), {"-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl",
@@ -42,13 +54,22 @@ void compile_for_host(const Context& context, const Toolchain& toolchain, const 
   const TemporaryFile code{library + ".cpp"}, log{library + ".log"};
   write_whole_file(code.path, source);
   std::vector<std::string> command = toolchain.compiler;
-  for (const std::string& flag : host_flags(context.simd)) command.push_back(flag);
+  for (const std::string& flag : host_flags(toolchain, context.simd, source))
+    command.push_back(flag);
   command.insert(command.end(), {"-I" + toolchain.include_folder, code.path, "-o", library, "-lm"});
   context.monitor->begin("Compiling the model", 0);
   if (!os::run_program(*context.monitor, command, log.path) || !std::filesystem::exists(library)) {
     fail("compile", "The compiler ", command[0], " could not build the model:\n",
          read_whole_file(log.path).substr(0, 3000));
   }
+}
+
+std::string build_key(const Context& context, const Toolchain& toolchain,
+                      const std::string& source) {
+  std::string key;
+  for (const std::string& word : toolchain.compiler) key += word + " ";
+  for (const std::string& flag : host_flags(toolchain, context.simd, source)) key += flag + " ";
+  return key + source;
 }
 
 void* load_kernel(const std::string& path) {
@@ -64,6 +85,7 @@ void* load_kernel(const std::string& path) {
 
 Compile parse_compile(const std::string& name) {
   if (name == "never") return Compile::never;
+  if (name == "if_repaid") return Compile::if_repaid;
   if (name == "preferred") return Compile::preferred;
   if (name == "always") return Compile::always;
   fail("input", "There is no rule \"", name, "\" for compiling.");
@@ -71,14 +93,15 @@ Compile parse_compile(const std::string& name) {
 
 int vector_bytes(Simd simd) { return simd >= Simd::avx512 ? 64 : simd == Simd::avx2 ? 32 : 16; }
 
+bool is_built(const Context& context, const Toolchain& toolchain, const std::string& source) {
+  return CachedBuild(toolchain, build_key(context, toolchain, source), ".so").exists();
+}
+
 void* host_kernel(const Context& context, const Toolchain& toolchain, const std::string& source,
                   Compile policy) {
   static std::unordered_map<std::string, void*> loaded;
   static std::unordered_set<std::string> failed;
-  std::string key;
-  for (const std::string& word : toolchain.compiler) key += word + " ";
-  for (const std::string& flag : host_flags(context.simd)) key += flag + " ";
-  key += source;
+  const std::string key = build_key(context, toolchain, source);
   void*& kernel = loaded[key];
   if (kernel != nullptr) return kernel;
   const CachedBuild build(toolchain, key, ".so");

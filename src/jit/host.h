@@ -12,6 +12,7 @@ int vector_bytes(Simd simd);
 // Whether the CPU compiles a model, or interprets it.
 enum class Compile {
   never,
+  if_repaid,  // see payback.h
   preferred,  // unless the compiler is missing or fails
   always,     // or else fails
 };
@@ -22,5 +23,8 @@ Compile parse_compile(const std::string& name);
 // Compile::always a failure is a "compile" error; otherwise it gives null and a notice.
 void* host_kernel(const Context& context, const Toolchain& toolchain, const std::string& source,
                   Compile policy);
+
+// Whether host_kernel() would find its build in the cache.
+bool is_built(const Context& context, const Toolchain& toolchain, const std::string& source);
 
 }  // namespace warpbio::jit

@@ -10,6 +10,7 @@ struct Toolchain {
   std::vector<std::string> compiler;  // the command and its first arguments; empty if there is none
   std::string include_folder;         // holds warpbio/lanes.h
   std::string cache_folder;
+  bool lasting_cache;       // other sessions may have left builds there
   std::string fingerprint;  // of the headers and the compiler
 };
 

@@ -13,10 +13,13 @@ Inversion invert(const Context& context, ConstMatrix matrix, const char* name, d
   const double n = matrix.rows;
   const Cost cost =
       estimate_with_cuda(context, cpu_double_seconds(context, n * n * n), 8 * n * n, n * n * n, 0);
-  const Backend backend = choose_backend(context, cost);
+  Backend backend = choose_backend(context, cost);
   if constexpr (build::kCuda) {
-    if (backend == Backend::cuda) return invert_cuda(context, matrix, name, ridge, result);
+    Inversion inversion{};
+    const auto on_card = [&] { inversion = invert_cuda(context, matrix, name, ridge, result); };
+    if (backend == Backend::cuda && try_cuda(context, on_card)) return inversion;
   }
+  if (backend != Backend::reference) backend = Backend::cpu;
   return invert_on_host(context, backend, matrix, name, result, [&] {
     return backend == Backend::cpu ? eliminate_cpu(context, matrix, ridge, result)
                                    : eliminate_reference(matrix, ridge, result);

@@ -16,7 +16,7 @@ inline double cpu_double_seconds(const Context& context, double flops) {
 // does `flops` in double and `int8_ops` there with cuBLAS.
 inline Cost estimate_with_cuda(const Context&, double cpu, double bytes, double flops,
                                double int8_ops) {
-  constexpr double kCublasLoadSeconds = 0.15;
+  constexpr double kCublasLoadSeconds = 0.2;
   constexpr std::uint64_t kCublasKey = 1;
   return {cpu,       0.005 + bytes / 10e9, flops / 35e12, int8_ops / 5e14, kCublasLoadSeconds,
           kCublasKey};

@@ -62,10 +62,12 @@ class Body {
 
 class Emitter {
  public:
-  Emitter(const Graph& graph, const Routine& routine, const InputNames& names)
+  Emitter(const Graph& graph, const Routine& routine, const InputNames& names,
+          const Dialect& dialect)
       : graph_(graph),
         routine_(routine),
         names_(names),
+        dialect_(dialect),
         part_of_(graph.size(), -1),
         last_part_(graph.size(), -1),
         loaded_in_(graph.size(), -1),
@@ -83,12 +85,12 @@ class Emitter {
     }
   }
 
-  std::string text(int loads_together) {
+  std::string text() {
     const bool outline = routine_.outline || order_.size() > kLongestInlined;
     const int last = order_.empty() ? 0 : part_of_[order_.back()];
     std::string parts, calls;
     for (int p = 0; p <= last; ++p) {
-      Body body(outline ? loads_together : 1);
+      Body body(outline ? dialect_.loads_together : 1);
       add_part(p, body);
       if (p == last) add_plain_results(p, body);
       if (last == 0) return function(outline, routine_.name, "", body.text());
@@ -158,6 +160,11 @@ class Emitter {
   std::string expression(const Node& node, int p, Body& body) {
     std::string a[3];
     for (int i = 0; i < arity(node.op); ++i) a[i] = operand(node.operands[i], p, body);
+    if (dialect_.compiler_fuses && node.op > Op::select) {
+      const std::string product = a[0] + " * " + a[1];
+      if (node.op == Op::subtract_product) return a[2] + " - " + product;
+      return product + (node.op == Op::multiply_add ? " + " : " - ") + a[2];
+    }
     switch (node.op) {
       case Op::negate:
         return "-" + a[0];
@@ -213,6 +220,7 @@ class Emitter {
   const Graph& graph_;
   const Routine& routine_;
   const InputNames& names_;
+  const Dialect dialect_;
   Ids order_;
   std::unordered_map<Id, std::vector<int>> results_;
   std::vector<int> part_of_, last_part_, loaded_in_, number_, slot_, free_slots_;
@@ -222,8 +230,8 @@ class Emitter {
 }  // namespace
 
 std::string emit_routine(const Graph& graph, const Routine& routine, const InputNames& names,
-                         int loads_together) {
-  return Emitter(graph, routine, names).text(loads_together);
+                         const Dialect& dialect) {
+  return Emitter(graph, routine, names, dialect).text();
 }
 
 }  // namespace warpbio::model

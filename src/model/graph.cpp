@@ -3,6 +3,8 @@
 #include <cmath>
 #include <utility>
 
+#include "model/apply.h"
+
 namespace warpbio::model {
 namespace {
 

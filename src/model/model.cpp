@@ -45,7 +45,7 @@ std::vector<double> Model::default_inputs() const {
   std::vector<double> values;
   for (int i = 0; i < inputs(); ++i) {
     const Id start = input_start(i);
-    values.push_back(graph.is_constant(start) ? graph[start].value : not_a_number<double>());
+    values.push_back(graph.is_constant(start) ? graph[start].value : NAN);
   }
   return values;
 }

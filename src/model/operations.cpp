@@ -12,16 +12,17 @@ namespace {
 constexpr const char* kNames[] = {
     "constant", "input", "negate", WARPBIO_UNARY_FUNCTIONS(WARPBIO_NAME)
     "add", "subtract", "multiply", "divide", WARPBIO_BINARY_FUNCTIONS(WARPBIO_NAME)
-    "select"};
+    WARPBIO_TERNARY_FUNCTIONS(WARPBIO_NAME)};
 // clang-format on
-static_assert(std::size(kNames) == static_cast<int>(Op::select) + 1);
+static_assert(std::size(kNames) == kOperations);
 
 }  // namespace
 
 const char* op_name(Op op) { return kNames[static_cast<int>(op)]; }
 
+// Fused operations are never stored.
 Op parse_op(const std::string& name) {
-  for (std::size_t i = 0; i < std::size(kNames); ++i) {
+  for (std::size_t i = 0; i <= static_cast<std::size_t>(Op::select); ++i) {
     if (name == kNames[i]) return static_cast<Op>(i);
   }
   fail("input", "The model is damaged: it uses the unknown operation \"", name, "\".");

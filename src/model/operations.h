@@ -1,7 +1,7 @@
 // The operations of the expression graph.
 #pragma once
 
-#include <warpbio/lane_math.h>
+#include <warpbio/portable.h>
 
 #include <string>
 
@@ -17,6 +17,8 @@ namespace warpbio::model {
 #define WARPBIO_BINARY_FUNCTIONS(X) \
   X(pow) X(atan2) X(minimum) X(maximum) X(polygamma) X(less) X(less_equal) X(equal) X(lbeta) \
   X(lchoose) X(choose)
+#define WARPBIO_TERNARY_FUNCTIONS(X) \
+  X(select) X(multiply_add) X(multiply_subtract) X(subtract_product)
 // clang-format on
 
 #define WARPBIO_ENUMERATOR(name) name,
@@ -30,12 +32,14 @@ enum class Op : unsigned char {
   multiply,
   divide,
   WARPBIO_BINARY_FUNCTIONS(WARPBIO_ENUMERATOR)  // two up to here
-  select,                                       // a != 0 ? b : c
+  WARPBIO_TERNARY_FUNCTIONS(WARPBIO_ENUMERATOR)
 };
 #undef WARPBIO_ENUMERATOR
 
+inline constexpr int kOperations = static_cast<int>(Op::subtract_product) + 1;
+
 constexpr int arity(Op op) {
-  return op == Op::select ? 3 : op >= Op::add ? 2 : op >= Op::negate ? 1 : 0;
+  return op >= Op::select ? 3 : op >= Op::add ? 2 : op >= Op::negate ? 1 : 0;
 }
 
 const char* op_name(Op op);
@@ -54,33 +58,10 @@ constexpr bool is_partial(Op op) {
          op == Op::atanh || op == Op::lbeta;
 }
 
-WARPBIO_INLINE double apply(Op op, double a, double b, double c) {
-#define WARPBIO_UNARY_CASE(name) \
-  case Op::name:                 \
-    return lanes::name(a);
-#define WARPBIO_BINARY_CASE(name) \
-  case Op::name:                  \
-    return lanes::name(a, b);
-  switch (op) {
-    case Op::negate:
-      return -a;
-    case Op::add:
-      return a + b;
-    case Op::subtract:
-      return a - b;
-    case Op::multiply:
-      return a * b;
-    case Op::divide:
-      return a / b;
-    case Op::select:
-      return lanes::select(a, b, c);
-      WARPBIO_UNARY_FUNCTIONS(WARPBIO_UNARY_CASE)
-      WARPBIO_BINARY_FUNCTIONS(WARPBIO_BINARY_CASE)
-    default:
-      return a;
-  }
-#undef WARPBIO_UNARY_CASE
-#undef WARPBIO_BINARY_CASE
+// Whether vectors compute it one lane at a time, in the C library or in warpbio/model_math.h.
+constexpr bool is_lanewise(Op op) {
+  return (op >= Op::exp && op <= Op::rint) || op == Op::sinpi || op == Op::cospi || op == Op::pow ||
+         op == Op::atan2 || op == Op::polygamma || (op >= Op::lbeta && op <= Op::choose);
 }
 
 }  // namespace warpbio::model

@@ -19,7 +19,8 @@ struct Routine {
   bool approximate = false;         // divisions and powers are those of warpbio/rate_math.h
 };
 
-// The interpreter. It keeps its registers, so a thread needs its own copy.
+// The plain interpreter, for one set of values. It keeps its registers, so a thread needs its own
+// copy.
 class Tape {
  public:
   Tape() = default;
@@ -45,10 +46,15 @@ class Tape {
 // Names for comments in generated code, by Source and index.
 using InputNames = std::array<std::vector<std::string>, kSources>;
 
+// How the code differs between the host and the device.
+struct Dialect {
+  int loads_together;   // ahead of their use, unless the routine is inlined
+  bool compiler_fuses;  // so that a fused operation is written as a product and a sum
+};
+
 // Static member functions for a struct that defines `Real`, valid for the host and the device.
-// Only letters, digits and a little punctuation of the names and labels reach the comments. Unless
-// the routine is inlined, it loads `loads_together` values at a time, ahead of their use.
+// Only letters, digits and a little punctuation of the names and labels reach the comments.
 std::string emit_routine(const Graph& graph, const Routine& routine, const InputNames& names,
-                         int loads_together);
+                         const Dialect& dialect);
 
 }  // namespace warpbio::model

@@ -1,3 +1,4 @@
+#include "model/apply.h"
 #include "model/routine.h"
 
 namespace warpbio::model {

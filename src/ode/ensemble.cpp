@@ -7,30 +7,6 @@
 namespace warpbio::ode {
 namespace {
 
-// An adaptive solve's steps cannot be known beforehand. These are typical.
-double guess_steps(const Ensemble& ensemble) {
-  const Job& job = ensemble.job;
-  const bool lyapunov = ensemble.system.sizes.exponents > 0;
-  const double span = lyapunov ? job.transient + job.duration : ensemble.times.back() - job.start;
-  if (job.control.step > 0) return span / job.control.step;
-  return lyapunov ? std::clamp(10 * span, 1e3, 1e6) : 200.0 + ensemble.times.size() / 4.0;
-}
-
-// Both back ends compile for about this long, so it counts only against the interpreter.
-constexpr double kCompileSeconds = 2;
-
-Cost estimate(const Context& context, const Ensemble& ensemble) {
-  const double sets = static_cast<double>(ensemble.sets.count);
-  const double per_set =
-      guess_steps(ensemble) * operations_per_step(ensemble.system, ensemble.method);
-  const double lanes = jit::vector_bytes(context.simd) / (ensemble.single ? 4.0 : 8.0);
-  const double bytes = 8 * sets * (ensemble.values_per_set() + ensemble.sets.columns.size());
-  const double cpu = 0.25e-9 * per_set * std::max(1.0, sets / lanes / context.threads);
-  const double cuda = per_set * std::max(3e-9, sets / 2e12) + bytes / 1e10 + 1e-3;
-  if (ensemble.compile != jit::Compile::never) return {cpu, cuda};
-  return {2e-9 * per_set * std::max(1.0, sets / context.threads), cuda + kCompileSeconds};
-}
-
 // A tangent vector has length 1, so this times rtol is its absolute tolerance.
 constexpr double kTangentTolerance = 0.1;
 
@@ -48,8 +24,10 @@ Ensemble::Ensemble(Model model, const Settings& settings, double span)
     : system(lower(std::move(model), settings)),
       method(settings.method),
       single(settings.single),
+      key(fingerprint(system, 2 * static_cast<u64>(method) + single)),
       atol(settings.atol) {
   Control& control = job.control;
+  control.method = method;
   control.rtol = settings.rtol;
   control.step = settings.step;
   control.max_steps = settings.max_steps;
@@ -74,24 +52,32 @@ Job Ensemble::host_job(std::size_t first, std::size_t count, const double* colum
   batch.fixed = sets.fixed.data();
   batch.columns = columns;
   batch.times = times.data();
+  if (status == nullptr) return batch;  // as when only the back end is asked for
   batch.values = values + first * values_per_set();
   batch.status = status + first;
   return batch;
 }
 
 Backend choose_backend(const Context& context, const Ensemble& ensemble) {
-  return choose_backend(context, estimate(context, ensemble));
+  if (context.backend != Backend::automatic) {
+    return choose_backend(context, Cost{0, 0, 0, 0, 0, ensemble.key});
+  }
+  constexpr double kBytesPerSecond = 1e10;
+  const double numbers = ensemble.values_per_set() + ensemble.sets.columns.size();
+  Cost cost = estimate_work(context, ensemble).cost(context, ensemble.compile);
+  cost.cuda += 8 * numbers * ensemble.sets.count / kBytesPerSecond;
+  return choose_backend(context, cost);
 }
 
 Backend run_ensemble(const Context& context, const Ensemble& ensemble) {
   const Backend backend = choose_backend(context, ensemble);
   if (ensemble.sets.count == 0) return backend;
   if constexpr (build::kCuda) {
-    if (backend == Backend::cuda) run_cuda(context, ensemble);
+    const auto on_card = [&] { run_cuda(context, ensemble); };
+    if (backend == Backend::cuda && try_cuda(context, on_card)) return backend;
   }
-  if (backend == Backend::cpu) run_cpu(context, ensemble);
-  if (backend == Backend::reference) run_reference(context, ensemble);
-  return backend;
+  (backend == Backend::reference ? run_reference : run_cpu)(context, ensemble);
+  return backend == Backend::reference ? backend : Backend::cpu;
 }
 
 }  // namespace warpbio::ode

@@ -3,7 +3,7 @@
 
 #include <warpbio/ode/job.h>
 
-#include "jit/host.h"
+#include "ode/cost.h"
 #include "ode/sets.h"
 #include "ode/system.h"
 
@@ -34,6 +34,7 @@ struct Ensemble {
   Method method = Method::automatic;
   bool single = false;
   jit::Compile compile = jit::Compile::never;  // on the CPU
+  u64 key;                                     // of its kernel; see fingerprint()
   Sets sets;
   std::vector<double> times;
   std::vector<double> atol;                   // for each state of the system
@@ -53,11 +54,13 @@ Backend choose_backend(const Context& context, const Ensemble& ensemble);
 // Returns the back end that ran.
 Backend run_ensemble(const Context& context, const Ensemble& ensemble);
 
+// It may interpret a few of the sets, to count their steps.
+Work estimate_work(const Context& context, const Ensemble& ensemble);
+// Keeps what one vector called, for the next estimate.
+void remember_calls(const Ensemble& ensemble, const Calls& calls);
+
 void run_reference(const Context& context, const Ensemble& ensemble);
 void run_cpu(const Context& context, const Ensemble& ensemble);
 void run_cuda(const Context& context, const Ensemble& ensemble);
-
-class InterpretedSystem;
-void interpret(const InterpretedSystem& system, Method method, const Job& job);
 
 }  // namespace warpbio::ode

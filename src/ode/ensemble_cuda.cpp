@@ -19,12 +19,18 @@ constexpr std::size_t kMostSetsPerBatch = std::size_t{1} << 20;
 constexpr std::size_t kMostBytesPerBatch = std::size_t{2} << 30;
 constexpr int kStreams = 2;
 
+std::size_t sets_per_launch(const Context& context, const Ensemble& ensemble) {
+  const Cost cost = estimate_work(context, ensemble).cost(context, jit::Compile::never);
+  return std::min(kMostSetsPerBatch, items_per_launch(context, cost, ensemble.sets.count));
+}
+
 class DeviceRun {
  public:
   DeviceRun(const Context& context, const Ensemble& ensemble)
       : context_(context),
         ensemble_(ensemble),
         sets_(ensemble.sets),
+        most_per_launch_(sets_per_launch(context, ensemble)),
         kernel_(context, ensemble.toolchain(),
                 kernel_source(ensemble.system, ensemble.method, Target::cuda, ensemble.single)),
         job_(ensemble.job) {
@@ -71,7 +77,7 @@ class DeviceRun {
     // Half of what is free stays for the threads' stacks, which a large model needs.
     const std::size_t usable = (budget - shared) / (context_.gpu_memory > 0 ? 1 : 2);
     const std::size_t room = std::min(usable / kStreams, kMostBytesPerBatch);
-    const std::size_t most = std::clamp<std::size_t>(room / per_set, 1, kMostSetsPerBatch);
+    const std::size_t most = std::clamp<std::size_t>(room / per_set, 1, most_per_launch_);
     batch_ = divide_up(sets_.count, divide_up(sets_.count, most));
     const int spaces = batch_ < sets_.count ? kStreams : 1;
     memory_.reset(context_, settings + spaces * batch_ * per_set);
@@ -148,6 +154,7 @@ class DeviceRun {
   const Context& context_;
   const Ensemble& ensemble_;
   const Sets& sets_;
+  const std::size_t most_per_launch_;
   jit::DeviceKernel kernel_;
   Job job_;
   cuda::Workspace memory_;

@@ -137,7 +137,7 @@ void ReferenceSolver::adaptive_step(double limit) {
 }
 
 bool ReferenceSolver::switched(double time, const std::vector<double>& state) const {
-  return SwitchReading<InterpretedSystem>(system_).read(time, state.data(), c.data());
+  return SwitchReading<ScalarSystem>(system_).read(time, state.data(), c.data());
 }
 
 // Moves t and y back to the first change in the step just taken, by bisection on shorter steps.

@@ -8,7 +8,7 @@
 #include <memory>
 
 #include "core/context.h"
-#include "ode/interpreted.h"
+#include "ode/scalar_system.h"
 
 namespace warpbio::ode {
 
@@ -31,7 +31,7 @@ class ReferenceSolver {
   // One step, which ends at `stop`, at an event or a switch, or before.
   void step(double stop);
 
-  const InterpretedSystem& system() const { return system_; }
+  const ScalarSystem& system() const { return system_; }
 
  private:
   static int rates(double t, const double* y, double* out, void* self);
@@ -45,10 +45,10 @@ class ReferenceSolver {
   using Owned = std::unique_ptr<T, void (*)(T*)>;
   const Context& context_;
   std::vector<model::Entry> pattern_;
-  InterpretedSystem system_;
+  ScalarSystem system_;
   Method method_;
   Control control_;
-  EventQueues<InterpretedSystem> queues_;
+  EventQueues<ScalarSystem> queues_;
   gsl_odeiv2_system equations_;
   Owned<gsl_odeiv2_step> stiff_{nullptr, gsl_odeiv2_step_free};
   Owned<gsl_odeiv2_step> explicit_{nullptr, gsl_odeiv2_step_free};

@@ -21,11 +21,14 @@ std::string loop_definitions(bool small, Target target) {
   const std::string unroll =
       concat("#define WARPBIO_UNROLL _Pragma(\"", target == Target::cuda ? device : host, "\")\n");
   if (target == Target::cpu) return unroll;
-  return concat(unroll, "#define WARPBIO_BATCH ", small ? 256 : 12, "\n");
+  return concat(unroll, "#define WARPBIO_BATCH ", small ? 256 : 12, "\n",
+                small ? "" : "#define WARPBIO_METHOD WARPBIO_OUTLINE\n");
 }
 
 // A GPU thread hides the latency of memory only by having many loads under way.
-int loads_together(Target target) { return target == Target::cuda ? 64 : 1; }
+model::Dialect dialect(Target target) {
+  return {target == Target::cuda ? 64 : 1, target == Target::cuda};
+}
 
 std::string size_members(const Sizes& s) {
   const std::pair<const char*, int> members[] = {
@@ -72,7 +75,7 @@ std::string lu_routines(const SparseLu& lu, bool outline, Target target) {
       model::Routine routine{name, {first, Source::argument}, results, {}};
       routine.outline = outline;
       routine.approximate = true;
-      return "\n" + emit_routine(graph, routine, {}, loads_together(target));
+      return "\n" + emit_routine(graph, routine, {}, dialect(target));
     };
     const std::string factor = emit("factor", Source::time, write_out_factor(graph, lu));
     return factor + emit("solve", Source::factor, write_out_solve(graph, lu));
@@ -101,7 +104,7 @@ std::string system_source(const System& system, Target target, bool single) {
       size_members(system.sizes));
   for (model::Routine routine : system.routines) {
     routine.outline = routine.outline || (!small && !routine.results.empty());
-    text += "\n" + emit_routine(system.graph, routine, system.names, loads_together(target));
+    text += "\n" + emit_routine(system.graph, routine, system.names, dialect(target));
   }
   return text + lu_routines(system.lu, !small, target) + "};\n\n}  // namespace warpbio::ode\n";
 }
@@ -130,7 +133,7 @@ std::string kernel_source(const System& system, Method method, Target target, bo
         "  if (set < job.sets)\n  ";
     return concat(text, "extern \"C\" __global__ void __launch_bounds__(",
                   threads_per_block(system.sizes, method), ") ", jit::kKernelName,
-                  "(const __grid_constant__ Job job) {\n", streams ? "" : own_set, "  ", call,
+                  "(WARPBIO_KERNEL_ARGUMENT Job job) {\n", streams ? "" : own_set, "  ", call,
                   "}\n");
   }
   const char* loop =

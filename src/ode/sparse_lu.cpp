@@ -1,5 +1,7 @@
 #include "ode/sparse_lu.h"
 
+#include <warpbio/ode/sparse.h>
+
 #include <algorithm>
 #include <iterator>
 #include <map>
@@ -36,8 +38,11 @@ Symbol operator-(Symbol a) { return {a.graph, a.graph->negate(a.id)}; }
 Symbol operator+(Symbol a, Symbol b) {
   return b.graph ? Symbol{a.graph, a.graph->add(a.id, b.id)} : a;
 }
-Symbol operator-(Symbol a, Symbol b) { return a.graph ? a + -b : -b; }
 Symbol operator*(Symbol a, Symbol b) { return {a.graph, a.graph->multiply(a.id, b.id)}; }
+Symbol subtract_product(Symbol a, Symbol b, Symbol from) {
+  if (from.graph == nullptr) return -(a * b);
+  return {a.graph, a.graph->make(model::Op::subtract_product, a.id, b.id, from.id)};
+}
 Symbol operator/(int a, Symbol b) { return {b.graph, b.graph->divide(b.graph->constant(a), b.id)}; }
 
 std::vector<Symbol> inputs(Graph& graph, Source source, std::size_t count) {

@@ -1,7 +1,7 @@
 // Plans the LU factorisation of shift I - J for one sparsity pattern.
 #pragma once
 
-#include <warpbio/ode/sparse.h>
+#include <warpbio/ode/lu_table.h>
 
 #include "model/derivative.h"
 

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/error.h"
+#include "model/fuse.h"
 #include "model/hoist.h"
 #include "ode/tangent.h"
 
@@ -69,6 +70,7 @@ class Lowerer {
     add_event_records();
     add_event_actions();
     hoist();
+    fuse();
     add_names();
     system_.graph = std::move(g_);
     return std::move(system_);
@@ -210,6 +212,15 @@ class Lowerer {
     sizes_.constants = sizes_.parameters + sizes_.switches + count(hoister.terms());
   }
 
+  // Switches and events are not fused: a threshold is then met just as its formula says.
+  void fuse() {
+    for (int i = 0; i < count(system_.routines); ++i) {
+      if (system_.routines[i].approximate || i >= kStandardRoutines) {
+        results(i) = fuse_products(g_, results(i));
+      }
+    }
+  }
+
   void add_names() {
     for (const model::Parameter& parameter : model_.parameters) {
       system_.names[static_cast<int>(Source::parameter)].push_back(parameter.name);
@@ -237,16 +248,6 @@ System lower(Model model, const Lowering& lowering) { return Lowerer(model, lowe
 double default_max_step(const System& system, double span) {
   constexpr double kLeastTimedSteps = 100;
   return system.sizes.timed && span > 0 ? span / kLeastTimedSteps : Control{}.max_step;
-}
-
-double operations_per_step(const System& system, Method method) {
-  const auto size = [&](int routine) {
-    return static_cast<double>(system.graph.schedule(system.routines[routine].results).size());
-  };
-  const double stage = size(kRates) + system.sizes.factors, n = system.sizes.states;
-  if (is_fixed_step(method)) return (method == Method::euler ? 1 : 4) * stage;
-  const double stages = method == Method::tsit5 ? 6 : method == Method::bulirsch_stoer ? 32 : 8;
-  return stages * (stage + 6 * n) + size(kJacobian) + system.lu.updates + 50;
 }
 
 }  // namespace warpbio::ode

@@ -80,7 +80,4 @@ System lower(Model model, const Lowering& lowering);
 // rates read the time: a step could then pass over a smooth pulse, such as exp(-(t - 50)^2).
 double default_max_step(const System& system, double span);
 
-// The arithmetic operations in one attempted step, roughly.
-double operations_per_step(const System& system, Method method);
-
 }  // namespace warpbio::ode

@@ -26,6 +26,33 @@ Job study_job(const Study& study, const std::vector<double>& fixed, const std::v
   return job;
 }
 
+// Under "auto": the card, until it cannot run a call, and from then on the CPU.
+class FallbackEngine : public Engine {
+ public:
+  FallbackEngine(std::unique_ptr<Engine> on_card, Study study, const Workload& workload)
+      : Engine(std::move(study), Backend::cuda), engine_(std::move(on_card)), workload_(workload) {}
+
+  void solve(const Context& context, const Solves& solves) override {
+    run(context, [&] { engine_->solve(context, solves); });
+  }
+  void expect(const Context& context, const Expectation& expectation) override {
+    run(context, [&] { engine_->expect(context, expectation); });
+  }
+
+ private:
+  void run(const Context& context, const std::function<void()>& work) {
+    if (backend_ == Backend::cuda) {
+      if (try_cuda(context, work)) return;
+      engine_ = host_engine(context, study_, Backend::cpu, workload_);
+      backend_ = Backend::cpu;
+    }
+    work();
+  }
+
+  std::unique_ptr<Engine> engine_;
+  Workload workload_;
+};
+
 }  // namespace
 
 void Study::add_record(Record record, bool new_subject) {
@@ -102,23 +129,43 @@ Job Expectation::job(const Study& study) const {
   return job;
 }
 
-// Both back ends compile for about as long, so that is left out.
+ode::Work estimate_work(const Study& study, double samples) {
+  constexpr double kStepsPerRecord = 5, kCyclesToSteadyState = 15;
+  const Program& program = study.program;
+  double intervals = 0;
+  for (const Record& record : study.records)
+    intervals += record.steady() ? 4 * kCyclesToSteadyState : 1;
+  intervals /= study.subjects();
+  ode::Calls calls = calls_of_steps(program.system, ode::Method::tsit5,
+                                    program.closed_form ? 0 : kStepsPerRecord * intervals);
+  calls[ode::kPrepare] = 2;
+  calls[ode::kStandardRoutines + kPropagate] = program.closed_form ? intervals : 0;
+  calls[ode::kStandardRoutines + kMeasure] = 1.0 * study.first_slot.back() / study.subjects();
+  // A closed form is built about as quickly as an explicit method.
+  const ode::Method method = program.closed_form ? ode::Method::tsit5 : ode::Method::automatic;
+  return {program.system, method, false, program.key, calls, samples * study.subjects()};
+}
+
 Backend choose_backend(const Context& context, const Study& study, const Workload& workload) {
-  const double samples = workload.samples;
-  const double steps_per_record = study.program.closed_form ? 0.3 : 4;
-  const double operations = steps_per_record * study.records.size() *
-                            operations_per_step(study.program.system, ode::Method::tsit5);
-  const double vectors = std::max(1.0, samples * 8 / jit::vector_bytes(context.simd));
-  return choose_backend(context, Cost{0.3e-9 * operations * vectors / context.threads,
-                                      operations * samples / 2e12 + 0.02});
+  // An E step's draws and sums take this long for each sample on a core, and the many short
+  // launches of a fit this long in all.
+  constexpr double kSampleSeconds = 6e-7, kLaunchesSeconds = 0.02;
+  const ode::Work work = estimate_work(study, workload.samples);
+  Cost cost = work.cost(context, workload.compile);
+  cost.cpu += kSampleSeconds * work.items / processor(context).threads;
+  cost.cuda += kLaunchesSeconds;
+  return choose_backend(context, cost);
 }
 
 std::unique_ptr<Engine> open_engine(const Context& context, Study study, const Workload& workload) {
   const Backend backend = choose_backend(context, study, workload);
   if constexpr (build::kCuda) {
     std::unique_ptr<Engine> engine;
-    const auto on_card = [&] { engine = cuda_engine(context, study, workload.toolchain); };
-    if (backend == Backend::cuda && try_cuda(context, on_card)) return engine;
+    const auto on_card = [&] { engine = cuda_engine(context, study, workload.toolchain()); };
+    if (backend == Backend::cuda && try_cuda(context, on_card)) {
+      if (context.backend != Backend::automatic) return engine;
+      return std::make_unique<FallbackEngine>(std::move(engine), std::move(study), workload);
+    }
   }
   return host_engine(context, std::move(study),
                      backend == Backend::reference ? backend : Backend::cpu, workload);

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "jit/host.h"
+#include "ode/cost.h"
 #include "pk/importance.h"
 #include "pk/program.h"
 
@@ -84,10 +84,13 @@ class Engine {
 
 // What an engine is opened for.
 struct Workload {
-  double samples;        // about how often each subject will be solved
-  jit::Compile compile;  // on the CPU
-  jit::Toolchain toolchain;
+  double samples;                             // about how often each subject will be solved
+  jit::Compile compile;                       // on the CPU
+  std::function<jit::Toolchain()> toolchain;  // finding it takes longer than a small solve
 };
+
+// Of solving every subject `samples` times, by typical numbers of steps. The study must outlive it.
+ode::Work estimate_work(const Study& study, double samples);
 
 Backend choose_backend(const Context& context, const Study& study, const Workload& workload);
 

@@ -1,13 +1,15 @@
 // The CPU and the reference: they differ in what solves a range of samples.
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <optional>
+#include <utility>
 
 #include "core/memory.h"
 #include "core/parallel.h"
 #include "ode/watch.h"
 #include "pk/engine.h"
-#include "pk/interpreted.h"
+#include "pk/interpreter.h"
 
 namespace warpbio::pk {
 namespace {
@@ -21,21 +23,21 @@ constexpr std::size_t kWorkingBytes = std::size_t{16} << 20;
 class HostEngine : public Engine {
  public:
   HostEngine(const Context& context, Study study, Backend backend, const Workload& workload)
-      : Engine(std::move(study), backend), reference_(backend == Backend::reference) {
-    if (reference_ || workload.compile == jit::Compile::never) return;
-    kernel_ = reinterpret_cast<Kernel>(host_kernel(context, workload.toolchain,
-                                                   kernel_source(study_.program, ode::Target::cpu),
-                                                   workload.compile));
+      : Engine(std::move(study), backend), workload_(workload), typical_(estimate_work(study_, 1)) {
+    if (backend == Backend::cpu) compile_if_repaid(context, workload.samples);
   }
 
   void solve(const Context& context, const Solves& solves) override {
+    reconsider(context);
     const Job job = solves.job(study_);
     std::fill_n(job.predictions, std::size_t{2} * study_.first_slot.back() * job.samples, NAN);
     context.monitor->begin("Solving", std::size_t{1} * job.subjects * job.samples);
     run(workers(context), job, [](int, int, int) {});
+    note_calls(context);
   }
 
   void expect(const Context& caller, const Expectation& expectation) override {
+    reconsider(caller);
     const Context context = workers(caller);
     const Importance plan = expectation.plan();
     const int subjects = study_.subjects();
@@ -59,15 +61,53 @@ class HostEngine : public Engine {
                   expectation.summaries + (first + subject) * plan.summary_size());
       });
     }
+    note_calls(context);
   }
 
  private:
   using Kernel = void (*)(Job, int begin, int end);
 
-  Context workers(Context context) {
-    if (reference_) context.threads = 1;
-    interpreters_.resize(context.threads);
+  Context workers(Context context) const {
+    if (backend_ == Backend::reference) context.threads = 1;
     return context;
+  }
+
+  // For `samples` further solves of each subject. A fit that takes longer than was expected may be
+  // compiled midway, which changes no result.
+  void compile_if_repaid(const Context& context, double samples) {
+    const auto source = [&] { return kernel_source(study_.program, ode::Target::cpu); };
+    ode::Work coming = typical_;
+    coming.items *= samples;
+    const jit::HostCost cost = coming.host_cost(context);
+    kernel_ = reinterpret_cast<Kernel>(
+        kernel_if_repaid(context, cost, workload_.compile, workload_.toolchain, source));
+    if (kernel_ == nullptr && !tapes_) tapes_.emplace(study_.program.system);
+  }
+
+  // Counts what the interpreter has done towards a build.
+  void note_calls(const Context& context) {
+    if (calls_.empty() || workload_.compile != jit::Compile::if_repaid) return;
+    ode::Work done = typical_;
+    done.items = vectors_ * ode::lane_count(context.simd, false);
+    for (std::size_t i = 0; i < calls_.size(); ++i) done.calls[i] = calls_[i] / vectors_;
+    note_interpreted(done.host_cost(context));
+    calls_.clear();
+    vectors_ = 0;
+    noted_ = true;
+  }
+
+  void reconsider(const Context& context) {
+    if (std::exchange(noted_, false)) compile_if_repaid(context, 0);
+  }
+
+  void interpret_piece(const Context& context, const Job& job, int begin, int end) {
+    ode::Calls calls(tapes_->routines.size());
+    interpret(context.simd, {study_.program, *tapes_, job, begin, end, calls});
+    const std::lock_guard lock(adding_);
+    calls_.resize(calls.size());
+    for (std::size_t i = 0; i < calls.size(); ++i) calls_[i] += calls[i];
+    vectors_ +=
+        job.subjects * job.variants * divide_up(end - begin, ode::lane_count(context.simd, false));
   }
 
   // A piece is some samples of one subject, or all of several. `prepare` comes before each solve.
@@ -76,7 +116,7 @@ class HostEngine : public Engine {
     const int pieces = divide_up(whole.samples, kPiece),
               group = divide_up(kPiece / 4, whole.samples);
     const std::size_t stride = whole.samples;
-    const auto run_piece = [&](std::size_t item, int worker) {
+    const auto run_piece = [&](std::size_t item, int) {
       const int first = item / pieces * group, begin = item % pieces * kPiece;
       const int end = std::min(begin + kPiece, whole.samples);
       ode::HostWatch watch(context);
@@ -87,13 +127,12 @@ class HostEngine : public Engine {
       job.blocks += first * stride * job.rows;
       if (job.outcomes != nullptr) job.outcomes += first * stride;
       for (int i = 0; i < job.subjects; ++i) prepare(first + i, begin, end);
-      if (reference_) {
+      if (backend_ == Backend::reference) {
         solve_reference(context, study_.program, job, begin, end);
       } else if (kernel_ != nullptr) {
         kernel_(job, begin, end);
       } else {
-        if (!interpreters_[worker]) interpreters_[worker].emplace(study_.program);
-        interpret(*interpreters_[worker], job, begin, end);
+        interpret_piece(context, job, begin, end);
       }
       watch.rethrow();
       context.monitor->advance(job.subjects * (end - begin));
@@ -101,9 +140,14 @@ class HostEngine : public Engine {
     parallel_for(context, divide_up(whole.subjects, group) * pieces, run_piece);
   }
 
-  bool reference_;
+  Workload workload_;
+  const ode::Work typical_;  // of one solve for each subject
   Kernel kernel_ = nullptr;
-  std::vector<std::optional<InterpretedProgram>> interpreters_;
+  std::optional<ode::Tapes> tapes_;
+  std::mutex adding_;
+  ode::Calls calls_;  // by the interpreter, since they were last noted
+  double vectors_ = 0;
+  bool noted_ = false;  // since a build was last considered
   std::vector<double> blocks_;
 };
 

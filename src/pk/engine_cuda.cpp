@@ -28,7 +28,8 @@ class CudaEngine : public Engine {
  public:
   CudaEngine(const Context& context, Study study, const jit::Toolchain& toolchain)
       : Engine(std::move(study), Backend::cuda),
-        kernel_(context, toolchain, kernel_source(study_.program, ode::Target::cuda)) {
+        kernel_(context, toolchain, kernel_source(study_.program, ode::Target::cuda)),
+        typical_(estimate_work(study_, 1)) {
     data_.reset(context, bytes_of(study_.records) + bytes_of(study_.first_record) +
                              bytes_of(study_.covariates));
     records_ = data_.copy(study_.records, stream_);
@@ -44,7 +45,7 @@ class CudaEngine : public Engine {
     int most_slots = 0;
     for (int i = 0; i < job.subjects; ++i) most_slots = std::max(most_slots, slot[i + 1] - slot[i]);
     const std::size_t samples = job.samples, block = samples * job.rows;
-    const int batch = reserve(context, bytes_of(solves.fixed) + bytes_of(solves.source),
+    const int batch = reserve(context, job, bytes_of(solves.fixed) + bytes_of(solves.source),
                               8 * (block + 2 * samples * most_slots) + sizeof(Outcome) * samples);
     job.fixed = work_.copy(solves.fixed, stream_);
     job.source = work_.copy(solves.source, stream_);
@@ -73,7 +74,7 @@ class CudaEngine : public Engine {
     const std::size_t shared = bytes_of(step.fixed) + bytes_of(step.source) +
                                bytes_of(step.points) + bytes_of(step.normals) +
                                bytes_of(step.features);
-    const int batch = reserve(context, shared, 8 * (plan.block_size() + size));
+    const int batch = reserve(context, job, shared, 8 * (plan.block_size() + size));
     job.fixed = work_.copy(step.fixed, stream_);
     job.source = work_.copy(step.source, stream_);
     plan.points = work_.copy(step.points, stream_);
@@ -90,10 +91,19 @@ class CudaEngine : public Engine {
   }
 
  private:
+  std::size_t subjects_per_launch(Context context, const Job& job) const {
+    const std::size_t solves = std::size_t{1} * job.samples * job.variants;
+    ode::Work work = typical_;
+    work.items *= solves;
+    context.backend = Backend::cuda;  // it is too late to turn to the CPU
+    return items_per_launch(context, work.cost(context, jit::Compile::never), work.items) / solves;
+  }
+
   // Makes room for as many subjects as fit, and returns how many that is.
-  int reserve(const Context& context, std::size_t shared, std::size_t each) {
+  int reserve(const Context& context, const Job& job, std::size_t shared, std::size_t each) {
     const std::size_t subjects = study_.subjects(), fixed = shared + cuda::Workspace::kPadding;
-    std::size_t most = std::clamp<std::size_t>(kMostBytesPerBatch / each, 1, subjects);
+    std::size_t most = std::clamp<std::size_t>(
+        std::min(kMostBytesPerBatch / each, subjects_per_launch(context, job)), 1, subjects);
     if (fixed + most * each > work_.size()) {
       const std::size_t budget = cuda::memory_budget(context) + work_.size();
       if (budget < fixed + each) {
@@ -145,6 +155,7 @@ class CudaEngine : public Engine {
   }
 
   jit::DeviceKernel kernel_;
+  const ode::Work typical_;  // of one solve for each subject
   cuda::Workspace data_, work_;
   cuda::Stream stream_, urgent_{cuda::Stream::Priority::urgent};
   const Record* records_;

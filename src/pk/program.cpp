@@ -3,7 +3,7 @@
 #include <warpbio/pk/job.h>
 
 #include "core/error.h"
-#include "jit/host.h"
+#include "ode/cost.h"
 
 namespace warpbio::pk {
 namespace {
@@ -71,7 +71,9 @@ Program lower(model::Model model, const Parts& parts) {
                      {"measure", measure_routine(model.graph, parts)},
                      {"propagate", parts.gated ? Ids{} : parts.propagate}};
   const bool closed_form = !lowering.extras[kPropagate].results.empty() || n == 0;
-  return {ode::lower(std::move(model), lowering), shape, closed_form};
+  Program program{ode::lower(std::move(model), lowering), shape, closed_form, 0};
+  program.key = fingerprint(program.system, 16 + parts.delayed + 2 * parts.steady);
+  return program;
 }
 
 std::string kernel_source(const Program& program, ode::Target target) {
@@ -94,7 +96,7 @@ std::string kernel_source(const Program& program, ode::Target target) {
       "  pk::solve_job<pk::", program.closed_form ? "ClosedForm" : "Stepper", ">(Kinetics{}, job");
   if (target == ode::Target::cuda) {
     return concat(text, "__global__ void __launch_bounds__(", ode::kThreadsPerBlock, ") ",
-                  jit::kKernelName, "(const __grid_constant__ pk::Job job) {\n", call, ");\n}\n");
+                  jit::kKernelName, "(WARPBIO_KERNEL_ARGUMENT pk::Job job) {\n", call, ");\n}\n");
   }
   return concat(text, "WARPBIO_EXPORT void ", jit::kKernelName,
                 "(const pk::Job job, int begin, int end) {\n  const FlushSubnormals flush;\n", call,

@@ -35,6 +35,7 @@ struct Program {
   ode::System system;
   Shape shape;
   bool closed_form;
+  u64 key;  // of its kernel; see ode::fingerprint()
 };
 
 [[noreturn]] void fail_damaged_model();

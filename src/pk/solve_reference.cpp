@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "ode/reference.h"
-#include "pk/interpreted.h"
+#include "pk/interpreter.h"
 
 namespace warpbio::pk {
 namespace {

@@ -187,6 +187,8 @@ test_that("NVRTC compiles the test models, which needs no GPU", {
   toolchain <- warpbio:::jit_toolchain()
   compile <- function(code) warpbio:::cpp_nvrtc_compile(settings, code, 80, toolchain)
   for (source in sources) expect_gt(compile(source), 1000)
+  expect_gt(warpbio:::cpp_nvrtc_compile(settings, sources[[5]], 990, toolchain), 1000) # as PTX
+  expect_error(warpbio:::cpp_nvrtc_compile(settings, sources[[5]], 20, toolchain), "no longer")
   expect_error(compile("not CUDA"), "NVRTC could not build", class = "warpbio_compile_error")
 })
 
@@ -217,22 +219,6 @@ test_that("without a compiler the interpreter runs, unless compiling was asked f
   expect_error(sweep(compile = TRUE), "No C\\+\\+ compiler", class = "warpbio_compile_error")
   withr::local_options(warpbio.compiler = "false")
   expect_error(sweep(compile = TRUE), "could not build", class = "warpbio_compile_error")
-})
-
-test_that("a compiler that fails, or a build that cannot be loaded, costs only speed", {
-  sweep <- function(k) {
-    model <- ode_model(sprintf("d/dt(x) <- -x * %g", k), initial = c(x = 1))
-    sets <- data.frame(x = 1:64)
-    found <- ode_sweep(model, sets, 1 / k, method = "rk4", step = 0.01, backend = "cpu")$values
-    expect_each_close(found, 1:64 * exp(-1), 1e-7)
-  }
-  withr::local_options(warpbio.compiler = "false")
-  expect_message(sweep(1.1), "interpreted.*could not build", class = "warpbio_compile_message")
-  expect_silent(sweep(1.1))
-  # The loader refuses this build as it does any on a noexec mount.
-  writes_text <- 'while [ "$1" != -o ]; do shift; done; echo text >"$2"'
-  withr::local_options(warpbio.compiler = c("sh", "-c", writes_text, "sh"))
-  expect_message(sweep(1.2), "interpreted.*noexec", class = "warpbio_compile_message")
 })
 
 test_that("a cache that cannot be written is replaced by the session's", {

@@ -126,7 +126,6 @@ test_that("bad arguments are named", {
   refused("`method`", 0:1, method = "lsoda")
   refused("needs a `step`", 0:1, method = "rk4")
   refused("`step` must be a positive number", 0:1, method = "rk4", step = -1)
-  refused("no single precision", 0:1, precision = "single", compile = FALSE)
   expect_error(ode_solve(list(), 0:1), "`model` must be", class = "warpbio_input_error")
 })
 

@@ -42,7 +42,7 @@ test_that("a rerun takes what it leaves open from the checkpoint", {
   first <- sweep(backend = "reference", compile = FALSE)
   unlink(shard_files(folder)[2])
   expect_identical(resumed(sweep()), first)
-  expect_other_job(sweep(compile = TRUE), "`compile` is FALSE, not TRUE")
+  expect_identical(resumed(sweep(compile = TRUE)), first)
   expect_other_job(sweep(backend = "cpu"), "`backend` is \"reference\", not \"cpu\"")
   expect_other_job(sweep(rtol = 1e-7), "the solver's settings")
   expect_other_job(sweep(parameters = c(beta = 1), outputs = "x"), "start values and the outputs")

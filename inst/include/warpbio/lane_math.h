@@ -6,11 +6,18 @@
 
 namespace warpbio::lanes {
 
-#define WARPBIO_LANEWISE(name)                                                 \
-  template <class Real>                                                        \
-  WARPBIO_INLINE Real name(Real x) {                                           \
-    for (int i = 0; i < kLanes<Real>; ++i) set_lane(x, i, ::name(lane(x, i))); \
-    return x;                                                                  \
+// C's functions by their own names, since a model is built without the C++ library's overloads.
+#define WARPBIO_LANEWISE(name)                                   \
+  template <class Real, class... More>                           \
+  WARPBIO_INLINE Real name(Real x, More... more) {               \
+    for (int i = 0; i < kLanes<Real>; ++i) {                     \
+      if constexpr (kSingle<Real>) {                             \
+        set_lane(x, i, ::name##f(lane(x, i), lane(more, i)...)); \
+      } else {                                                   \
+        set_lane(x, i, ::name(lane(x, i), lane(more, i)...));    \
+      }                                                          \
+    }                                                            \
+    return x;                                                    \
   }
 WARPBIO_LANEWISE(exp)
 WARPBIO_LANEWISE(expm1)
@@ -38,30 +45,64 @@ WARPBIO_LANEWISE(lgamma)
 WARPBIO_LANEWISE(floor)
 WARPBIO_LANEWISE(rint)
 WARPBIO_LANEWISE(fabs)
+WARPBIO_LANEWISE(pow)
+WARPBIO_LANEWISE(atan2)
 #undef WARPBIO_LANEWISE
 
+// a b + c. A vector is rounded once if the processor can do that. Code for vectors is built with no
+// other fusing, so its bits do not depend on how it was inlined. A scalar is left to the compiler.
 template <class Real>
-WARPBIO_INLINE Real pow(Real x, Real y) {
-  for (int i = 0; i < kLanes<Real>; ++i) set_lane(x, i, ::pow(lane(x, i), lane(y, i)));
-  return x;
+WARPBIO_INLINE Real multiply_add(Real a, Real b, Real c) {
+  if constexpr (sizeof(Real) <= 8) {
+    return a * b + c;
+  } else {
+#if WARPBIO_VECTOR_BYTES >= 32 && defined(__clang__) && __clang_major__ >= 17
+    return __builtin_elementwise_fma(a, b, c);
+#elif WARPBIO_VECTOR_BYTES >= 32
+    [[maybe_unused]] constexpr int kCurrentRounding = 4;
+    constexpr bool kFloats = sizeof(a[0]) == 4;
+    if constexpr (sizeof(Real) == 16) {
+      return __builtin_ia32_vfmaddps(a, b, c);
+    } else if constexpr (sizeof(Real) == 32 && kFloats) {
+      return __builtin_ia32_vfmaddps256(a, b, c);
+    } else if constexpr (sizeof(Real) == 32) {
+      return __builtin_ia32_vfmaddpd256(a, b, c);
+    } else if constexpr (kFloats) {
+      return __builtin_ia32_vfmaddps512_mask(a, b, c, 0xffff, kCurrentRounding);
+    } else {
+      return __builtin_ia32_vfmaddpd512_mask(a, b, c, 0xff, kCurrentRounding);
+    }
+#elif defined(__aarch64__)
+    for (int i = 0; i < kLanes<Real>; ++i) {
+      a[i] = kSingle<Real> ? __builtin_fmaf(a[i], b[i], c[i]) : __builtin_fma(a[i], b[i], c[i]);
+    }
+    return a;
+#else
+    return a * b + c;
+#endif
+  }
 }
-
 template <class Real>
-WARPBIO_INLINE Real atan2(Real y, Real x) {
-  for (int i = 0; i < kLanes<Real>; ++i) set_lane(y, i, ::atan2(lane(y, i), lane(x, i)));
-  return y;
+WARPBIO_INLINE Real multiply_subtract(Real a, Real b, Real c) {
+  return multiply_add(a, b, -c);
+}
+// c - a b.
+template <class Real>
+WARPBIO_INLINE Real subtract_product(Real a, Real b, Real c) {
+  return multiply_add(-a, b, c);
 }
 
 #ifdef WARPBIO_VECTOR_BYTES
 template <class Real>
 WARPBIO_INLINE Real without_sign(Real x) {
-  return bit_cast<Real>(bit_cast<CountOf<Real>>(x) & ~bit_cast<CountOf<Real>>(splat<Real>(-0.0)));
+  return reinterpret<Real>(reinterpret<CountOf<Real>>(x) &
+                           ~reinterpret<CountOf<Real>>(splat<Real>(-0.0)));
 }
 WARPBIO_INLINE DoubleLanes fabs(DoubleLanes x) { return without_sign(x); }
 WARPBIO_INLINE FloatLanes fabs(FloatLanes x) { return without_sign(x); }
 
 // glibc's vector maths library (within 4 ulp), under the names of the x86-64 vector ABI.
-#if defined(__GLIBC__) && defined(__x86_64__) && WARPBIO_VECTOR_BYTES >= 32
+#if __GLIBC__ * 100 + __GLIBC_MINOR__ >= 222 && defined(__x86_64__) && WARPBIO_VECTOR_BYTES >= 32
 #if WARPBIO_VECTOR_BYTES == 64
 #define WARPBIO_DOUBLE_ABI "_ZGVeN8"
 #define WARPBIO_FLOAT_ABI "_ZGVeN16"
@@ -165,9 +206,10 @@ template <class Real>
 WARPBIO_INLINE auto rough_log2(Real x) {
   using Rough = typename LaneTraits<Real>::Rough;
   using Bits = typename LaneTraits<Real>::RoughBits;
-  const Bits bits = bit_cast<Bits>(convert<Rough>(x));
+  const Bits bits = reinterpret<Bits>(convert<Rough>(x));
   const Rough fraction = convert<Rough>(bits & 0x7fffff) * 0x1p-23f;
-  return convert<Rough>(bits - 0x3f800000) * 0x1p-23f + 0.346f * fraction * (1 - fraction);
+  return multiply_add(0.346f * fraction, 1 - fraction,
+                      convert<Rough>(bits - 0x3f800000) * 0x1p-23f);
 }
 
 template <class Real, class Rough>
@@ -176,7 +218,7 @@ WARPBIO_INLINE Real rough_exp2(Rough x) {
   const Bits bits = convert<Bits>(x * 0x1p23f) + 0x3f800000;
   const Rough fraction = convert<Rough>(bits & 0x7fffff) * 0x1p-23f;
   const Bits correction = convert<Bits>(0.34f * 0x1p23f * fraction * (1 - fraction));
-  return convert<Real>(bit_cast<Rough>(bits - correction));
+  return convert<Real>(reinterpret<Rough>(bits - correction));
 }
 
 // 1 / x to four digits or better, where the hardware makes that much cheaper than a division.

@@ -1,4 +1,4 @@
-// One source for scalars and SIMD vectors. `Real` is double, float or, in code compiled at run time
+// One source for scalars and SIMD vectors. `Real` is double, float or, in code compiled
 // with WARPBIO_VECTOR_BYTES defined, a vector of them with one work item in each lane. Arithmetic,
 // comparisons, `&&`, `||`, `!` and `mask ? a : b` are the compiler's own on all of them.
 #pragma once
@@ -7,6 +7,12 @@
 
 #ifdef __CUDACC__
 #define WARPBIO_OUTLINE __host__ __device__ __noinline__
+// How a generated kernel takes its job: without a copy for each thread, where the card can.
+#if __CUDA_ARCH__ >= 700
+#define WARPBIO_KERNEL_ARGUMENT const __grid_constant__
+#else
+#define WARPBIO_KERNEL_ARGUMENT const
+#endif
 #else
 #define WARPBIO_OUTLINE __attribute__((noinline))
 #define WARPBIO_EXPORT __attribute__((visibility("default")))
@@ -140,6 +146,16 @@ WARPBIO_INLINE int count_together(MaskOf<Real> mask) {
 #endif
 }
 
+// The same bits as another type with as many lanes.
+template <class To, class From>
+WARPBIO_INLINE To reinterpret(From x) {
+  if constexpr (sizeof(From) > 16) {  // bit_cast() may have been compiled without such registers
+    return reinterpret_cast<To>(x);
+  } else {
+    return bit_cast<To>(x);
+  }
+}
+
 // Converts each lane's value to another type with as many lanes.
 template <class To, class From>
 WARPBIO_INLINE auto convert(From x) -> decltype(static_cast<To>(static_cast<double>(x))) {
@@ -164,17 +180,35 @@ WARPBIO_INLINE Real not_a_number() {
 
 // Treats subnormal numbers as zero for a scope. A decaying state passes through them, and x86 takes
 // a hundred times longer over each.
+#ifndef __CUDACC__
 class FlushSubnormals {
-#if defined(__x86_64__) && !defined(__CUDACC__)
  public:
-  FlushSubnormals() : before_(__builtin_ia32_stmxcsr()) {
-    __builtin_ia32_ldmxcsr(before_ | 0x8040);
-  }
-  ~FlushSubnormals() { __builtin_ia32_ldmxcsr(before_); }
+  WARPBIO_INLINE FlushSubnormals() : before_(read()) { write(before_ | kFlush); }
+  WARPBIO_INLINE ~FlushSubnormals() { write(before_); }
 
  private:
-  unsigned before_;
+#if defined(__x86_64__)
+  static constexpr u64 kFlush = 0x8040;  // FTZ and DAZ in MXCSR
+  static WARPBIO_INLINE u64 read() { return __builtin_ia32_stmxcsr(); }
+  static WARPBIO_INLINE void write(u64 mode) { __builtin_ia32_ldmxcsr(static_cast<u32>(mode)); }
+#elif defined(__aarch64__)
+  static constexpr u64 kFlush = 1 << 24;  // FZ in FPCR
+  static WARPBIO_INLINE u64 read() {
+    u64 mode;
+    asm volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static WARPBIO_INLINE void write(u64 mode) {
+    asm volatile("msr fpcr, %0" : : "r"(mode) : "memory");
+  }
+#else
+  static constexpr u64 kFlush = 0;
+  static WARPBIO_INLINE u64 read() { return 0; }
+  static WARPBIO_INLINE void write(u64) {}
 #endif
+
+  u64 before_;
 };
+#endif
 
 }  // namespace warpbio

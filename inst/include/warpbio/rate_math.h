@@ -39,37 +39,41 @@ using Doubles = DoubleLanes;
 using DoubleBits = u64 __attribute__((vector_size(WARPBIO_VECTOR_BYTES)));
 #endif
 
+inline constexpr double kLogOfTwo = 0.6931471805599453;
+
 // Coefficients in rising powers of x, taken in pairs to halve the chain of dependent operations.
 template <class... Rest>
 WARPBIO_INLINE Doubles paired_series(Doubles x, double constant, double linear, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
-    return constant + linear * x;
+    return multiply_add(splat<Doubles>(linear), x, splat<Doubles>(constant));
   } else {
-    return (constant + linear * x) + (x * x) * paired_series(x, rest...);
+    return multiply_add(x * x, paired_series(x, rest...), paired_series(x, constant, linear));
   }
 }
 
 // Of a positive, normal, finite number: the series of atanh, on a mantissa near 1.
 WARPBIO_INLINE Doubles unchecked_log(Doubles x) {
   constexpr u64 kOne = u64{0x3ff} << 52, kRootOfHalf = u64{0x3fe6a09e} << 32;
-  const DoubleBits bits = bit_cast<DoubleBits>(x), biased = (bits + (kOne - kRootOfHalf)) >> 52;
-  const Doubles mantissa = bit_cast<Doubles>(bits + kOne - (biased << 52));
-  const Doubles exponent = bit_cast<Doubles>(biased | u64{0x433} << 52) - (0x1p52 + 1023);
+  const DoubleBits bits = reinterpret<DoubleBits>(x), biased = (bits + (kOne - kRootOfHalf)) >> 52;
+  const Doubles mantissa = reinterpret<Doubles>(bits + kOne - (biased << 52));
+  const Doubles exponent = reinterpret<Doubles>(biased | u64{0x433} << 52) - (0x1p52 + 1023);
   const Doubles z = quotient(mantissa - 1, mantissa + 1);
-  return exponent * 0.6931471805599453 + z * paired_series(z * z, 2, 2. / 3, 2. / 5, 2. / 7, 2. / 9,
-                                                           2. / 11, 2. / 13, 2. / 15, 2. / 17,
-                                                           2. / 19);
+  const Doubles series = paired_series(z * z, 2, 2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13,
+                                       2. / 15, 2. / 17, 2. / 19);
+  return multiply_add(exponent, splat<Doubles>(kLogOfTwo), z * series);
 }
 
 // For |x| < 700.
 WARPBIO_INLINE Doubles unchecked_exp(Doubles x) {
-  const Doubles shifted =
-      x * 1.4426950408889634 + 0x1.8p52;  // the nearest integer, in the low bits
-  const Doubles r = x - (shifted - 0x1.8p52) * 0.6931471805599453;
-  const Doubles series =
-      1 + r * paired_series(r, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040,
-                            1. / 40320, 1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600);
-  return bit_cast<Doubles>(bit_cast<DoubleBits>(series) + (bit_cast<DoubleBits>(shifted) << 52));
+  // The integer nearest to x / log 2, in the low bits.
+  const Doubles shifted = multiply_add(x, splat<Doubles>(1 / kLogOfTwo), splat<Doubles>(0x1.8p52));
+  const Doubles r = subtract_product(shifted - 0x1.8p52, splat<Doubles>(kLogOfTwo), x);
+  const Doubles rest =
+      paired_series(r, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320,
+                    1. / 362880, 1. / 3628800, 1. / 39916800, 1. / 479001600);
+  const Doubles series = multiply_add(r, rest, splat<Doubles>(1));
+  return reinterpret<Doubles>(reinterpret<DoubleBits>(series) +
+                              (reinterpret<DoubleBits>(shifted) << 52));
 }
 
 WARPBIO_OUTLINE inline Doubles library_power(Doubles x, Doubles y) { return pow(x, y); }

@@ -2,11 +2,15 @@
 // registers, and a plain int in the interpreter.
 #pragma once
 
-#include <warpbio/lanes.h>
+#include <warpbio/portable.h>
 
 // Generated code defines this to unroll the loops over a small system's states.
 #ifndef WARPBIO_UNROLL
 #define WARPBIO_UNROLL
+#endif
+// For a large system on a GPU it defines this to compile each method apart, and so side by side.
+#ifndef WARPBIO_METHOD
+#define WARPBIO_METHOD WARPBIO_INLINE
 #endif
 // GCC ignores the pragma if the loop's condition holds a conversion.
 #define WARPBIO_EACH(i, size) WARPBIO_UNROLL for (int i = 0, i##_end = (size); i < i##_end; ++i)
@@ -88,6 +92,26 @@ class HeapArray {
   T* data_;
 };
 
+// Of a size that is known only at run time. The kernels make arrays at every step, so a small one
+// stays on the stack.
+template <class T>
+class FlexibleArray {
+ public:
+  WARPBIO_INLINE explicit FlexibleArray(int size) : data_(size > kInline ? new T[size] : inline_) {}
+  WARPBIO_INLINE ~FlexibleArray() {
+    if (data_ != inline_) delete[] data_;
+  }
+  FlexibleArray(const FlexibleArray&) = delete;
+  FlexibleArray& operator=(const FlexibleArray&) = delete;
+  WARPBIO_INLINE operator T*() { return data_; }
+  WARPBIO_INLINE operator const T*() const { return data_; }
+
+ private:
+  static constexpr int kInline = 3072 / sizeof(T);
+  T* data_;
+  T inline_[kInline];
+};
+
 // A worker thread's stack may be small, so the host keeps large arrays off it.
 #ifdef __CUDACC__
 inline constexpr u64 kInlineBytes = ~u64{0};
@@ -102,6 +126,11 @@ struct Storage {
 template <class T, int N>
 struct Storage<T, N, true> {
   using Type = InlineArray<T, N>;
+};
+
+template <class T>
+struct Storage<T, -1, false> {
+  using Type = FlexibleArray<T>;
 };
 
 template <class Size>

@@ -12,7 +12,9 @@ class Automatic : public MethodBase<System> {
   using Real = typename System::Real;
   using Scalar = ScalarOf<Real>;
   using Mask = MaskOf<Real>;
-  using MethodBase<System>::MethodBase;
+  static constexpr bool kSwitches = true;
+
+  WARPBIO_INLINE explicit Automatic(const Control& control) : MethodBase<System>(control) {}
 
   // One method runs until no lane wants it, so that lanes which change over at different times
   // still take their steps together. While new sets keep coming to a GPU's block that could leave
@@ -38,20 +40,9 @@ class Automatic : public MethodBase<System> {
     score_ = lanes ? Real{} : score_;
   }
 
-  WARPBIO_INLINE void attempt(Step<System>& s) {
-    if (implicit_) {
-      radius_squared_ = Rosenbrock<System>::attempt(s);
-    } else {
-      Tsit5<System>::attempt(s);
-    }
-  }
-
+  WARPBIO_INLINE void attempt(Step<System>& s) { attempt_with(implicit_, s); }
   WARPBIO_INLINE void prepare_interpolant(Step<System>& s) const {
-    if (implicit_) {
-      Rosenbrock<System>::prepare_interpolant(s);
-    } else {
-      Tsit5<System>::prepare_interpolant(s);
-    }
+    prepare_interpolant_with(implicit_, s);
   }
 
   // Each accepted step raises or lowers a score, and at 1 the lane changes to the other method.
@@ -78,6 +69,25 @@ class Automatic : public MethodBase<System> {
     visit(score_);
   }
 
+ protected:
+  WARPBIO_INLINE bool implicit() const { return implicit_; }
+
+  WARPBIO_INLINE void attempt_with(bool implicit, Step<System>& s) {
+    if (implicit) {
+      radius_squared_ = Rosenbrock<System>::attempt(s);
+    } else {
+      Tsit5<System>::attempt(s);
+    }
+  }
+
+  static WARPBIO_INLINE void prepare_interpolant_with(bool implicit, Step<System>& s) {
+    if (implicit) {
+      Rosenbrock<System>::prepare_interpolant(s);
+    } else {
+      Tsit5<System>::prepare_interpolant(s);
+    }
+  }
+
  private:
   static constexpr Scalar kStepsWorthChanging = 20;
   static constexpr int kWaitPerServedLane = 256;
@@ -90,8 +100,8 @@ class Automatic : public MethodBase<System> {
     WARPBIO_EACH(i, s.system.states) {
       const Real slope = (s.slope1[i] - s.k(5)[i]) * weight[i];
       const Real state = (s.y1[i] - s.argument[i]) * weight[i];
-      slopes += slope * slope;
-      states += state * state;
+      slopes = multiply_add(slope, slope, slopes);
+      states = multiply_add(state, state, states);
     }
     slopes *= s.h * s.h;
     const Real weak = 2 * slopes > states ? splat<Real>(1.0 / 128) : splat<Real>(-1.0 / 32);

@@ -43,6 +43,7 @@ struct Watch {
 };
 
 struct Control {
+  Method method = Method::automatic;  // for the interpreter; a compiled kernel has only one
   double rtol = 1e-6;
   double atol = 1e-9;
   const double* atol_by_state = nullptr;  // replaces `atol` if not null

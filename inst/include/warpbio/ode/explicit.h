@@ -9,19 +9,19 @@ namespace warpbio::ode {
 template <class System, class... Weights>
 WARPBIO_INLINE void explicit_stage(Step<System>& s, double node, Weights... weights) {
   using Scalar = typename Step<System>::Scalar;
-  WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + s.h * s.combine(i, weights...));
+  WARPBIO_ASSIGN(i, s.system.states, s.argument[i],
+                 multiply_add(s.h, s.combine(i, weights...), s.y0[i]));
   s.system.rates(s.t + static_cast<Scalar>(node) * s.h, s.argument, s.c, s.k(sizeof...(weights)));
 }
 
-// A fixed-step method also has move(), which is attempt() without slope1.
 template <class System>
 struct Euler : MethodBase<System> {
   using Real = typename System::Real;
   using MethodBase<System>::MethodBase;
-  static constexpr bool kAdaptive = false;
+  static constexpr bool kAdaptive = false, kCanMove = true;
 
   static WARPBIO_INLINE void move(Step<System>& s) {
-    WARPBIO_ASSIGN(i, s.system.states, s.y1[i], s.y0[i] + s.h * s.slope0[i]);
+    WARPBIO_ASSIGN(i, s.system.states, s.y1[i], multiply_add(s.h, s.slope0[i], s.y0[i]));
   }
 
   static WARPBIO_INLINE void attempt(Step<System>& s) {
@@ -29,7 +29,7 @@ struct Euler : MethodBase<System> {
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
   }
 
-  WARPBIO_INLINE void prepare_interpolant(Step<System>& s) const {
+  static WARPBIO_INLINE void prepare_interpolant(Step<System>& s) {
     WARPBIO_EACH(i, s.system.states) s.set_quartic(i, s.h * s.slope0[i], Real{}, Real{}, Real{});
   }
 };
@@ -38,7 +38,7 @@ template <class System>
 struct Rk4 : MethodBase<System> {
   using Real = typename System::Real;
   using MethodBase<System>::MethodBase;
-  static constexpr bool kAdaptive = false;
+  static constexpr bool kAdaptive = false, kCanMove = true;
 
   static WARPBIO_INLINE void move(Step<System>& s) {
     WARPBIO_ASSIGN(i, s.system.states, s.k(0)[i], s.slope0[i]);
@@ -46,7 +46,8 @@ struct Rk4 : MethodBase<System> {
     stage(s, 2, s.h / 2);
     stage(s, 3, s.h);
     const Real sixth = s.h * static_cast<ScalarOf<Real>>(1.0 / 6);
-    WARPBIO_ASSIGN(i, s.system.states, s.y1[i], s.y0[i] + sixth * s.combine(i, 1, 2, 2, 1));
+    WARPBIO_ASSIGN(i, s.system.states, s.y1[i],
+                   multiply_add(sixth, s.combine(i, 1, 2, 2, 1), s.y0[i]));
   }
 
   static WARPBIO_INLINE void attempt(Step<System>& s) {
@@ -55,7 +56,7 @@ struct Rk4 : MethodBase<System> {
   }
 
   // Hermite's cubic, whose error is of order h^4 like the method's.
-  WARPBIO_INLINE void prepare_interpolant(Step<System>& s) const {
+  static WARPBIO_INLINE void prepare_interpolant(Step<System>& s) {
     WARPBIO_EACH(i, s.system.states) {
       const Real increment = s.y1[i] - s.y0[i], left = s.h * s.slope0[i], right = s.h * s.slope1[i];
       s.set_quartic(i, left, 3 * increment - 2 * left - right, left + right - 2 * increment,
@@ -65,7 +66,7 @@ struct Rk4 : MethodBase<System> {
 
  private:
   static WARPBIO_INLINE void stage(Step<System>& s, int j, Real offset) {
-    WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + offset * s.k(j - 1)[i]);
+    WARPBIO_ASSIGN(i, s.system.states, s.argument[i], multiply_add(offset, s.k(j - 1)[i], s.y0[i]));
     s.system.rates(s.t + offset, s.argument, s.c, s.k(j));
   }
 };
@@ -75,7 +76,7 @@ template <class System>
 struct Tsit5 : MethodBase<System> {
   using MethodBase<System>::MethodBase;
 
-  static WARPBIO_INLINE void attempt(Step<System>& s) {
+  static WARPBIO_METHOD void attempt(Step<System>& s) {
     WARPBIO_ASSIGN(i, s.system.states, s.k(0)[i], s.slope0[i]);
     explicit_stage(s, 0.161, 0.161);
     explicit_stage(s, 0.327, -0.008480655492356989, 0.335480655492357);
@@ -84,10 +85,11 @@ struct Tsit5 : MethodBase<System> {
                    7.4955393428898365, -0.09249506636175525);
     explicit_stage(s, 1, 5.86145544294642, -12.92096931784711, 8.159367898576159,
                    -0.071584973281401, -0.028269050394068383);
-    WARPBIO_ASSIGN(
-        i, s.system.states, s.y1[i],
-        s.y0[i] + s.h * s.combine(i, 0.09646076681806523, 0.01, 0.4798896504144996,
-                                  1.379008574103742, -3.290069515436081, 2.324710524099774));
+    WARPBIO_ASSIGN(i, s.system.states, s.y1[i],
+                   multiply_add(s.h,
+                                s.combine(i, 0.09646076681806523, 0.01, 0.4798896504144996,
+                                          1.379008574103742, -3.290069515436081, 2.324710524099774),
+                                s.y0[i]));
     s.system.rates(s.t + s.h, s.y1, s.c, s.slope1);
     WARPBIO_ASSIGN(i, s.system.states, s.k(6)[i], s.slope1[i]);
     WARPBIO_ASSIGN(

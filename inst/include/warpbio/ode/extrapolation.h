@@ -78,7 +78,8 @@ class BulirschStoer : public MethodBase<System> {
     for (int k = 1; k <= count; ++k) {
       WARPBIO_ASSIGN(i, s.system.states, s.argument[i], s.y0[i] + increment[i]);
       s.system.rates(s.t + static_cast<Scalar>(k) * h, s.argument, s.c, right_side);
-      WARPBIO_ASSIGN(i, s.system.states, right_side[i], right_side[i] - per_h * d[i]);
+      WARPBIO_ASSIGN(i, s.system.states, right_side[i],
+                     subtract_product(per_h, d[i], right_side[i]));
       s.system.solve(linear.factors, right_side, correction);
       WARPBIO_ASSIGN(i, s.system.states, d[i], d[i] + 2 * correction[i]);
       WARPBIO_ASSIGN(i, s.system.states, increment[i],

@@ -167,7 +167,7 @@ class Integrator {
 
   // The reciprocal of state i's tolerance.
   WARPBIO_INLINE Real weight_of(int i, Real size) const {
-    return lanes::rough_reciprocal(atol_[i] + static_cast<Scalar>(control_.rtol) * size);
+    return lanes::rough_reciprocal(multiply_add(splat<Real>(control_.rtol), size, atol_[i]));
   }
 
   template <class Watcher>
@@ -245,7 +245,7 @@ class Integrator {
                    weight_of(i, lanes::larger(lanes::fabs(y[i]), lanes::fabs(step.y1[i]))));
     WARPBIO_EACH(i, system_.states) {
       const Real part = step.error[i] * weight[i];
-      error += part * part;
+      error = multiply_add(part, part, error);
     }
     error *= (Scalar{1} / (system_.states > 0 ? +system_.states : 1));
     const Mask accepted = moving && error <= 1;

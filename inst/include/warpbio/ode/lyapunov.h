@@ -40,7 +40,7 @@ class Growth : public Observer<typename System::Real> {
       WARPBIO_EACH(earlier, j) {
         const Real* u = vectors + earlier * n;
         const Real projection = dot(u, v);
-        WARPBIO_EACH(i, n) v[i] = lanes ? v[i] - projection * u[i] : v[i];
+        WARPBIO_EACH(i, n) v[i] = lanes ? subtract_product(projection, u[i], v[i]) : v[i];
       }
       const Real square = dot(v, v), scale = 1 / lanes::sqrt(square);
       WARPBIO_EACH(i, n) v[i] = lanes ? v[i] * scale : v[i];
@@ -98,7 +98,7 @@ class Growth : public Observer<typename System::Real> {
  private:
   WARPBIO_INLINE Real dot(const Real* u, const Real* v) const {
     Real sum = u[0] * v[0];
-    WARPBIO_EACH(i, system_.dimension - 1) sum += u[i + 1] * v[i + 1];
+    WARPBIO_EACH(i, system_.dimension - 1) sum = multiply_add(u[i + 1], v[i + 1], sum);
     return sum;
   }
 
@@ -111,7 +111,7 @@ class Growth : public Observer<typename System::Real> {
 };
 
 // Fixed steps of a smooth system need none of the integrator's book-keeping.
-template <template <class> class Method, class System, class Solver>
+template <class System, class Solver>
 WARPBIO_INLINE void grow_by_fixed_steps(const System& system, const Job& job, Solver& solver,
                                         Growth<System>& growth) {
   using Real = typename System::Real;
@@ -137,7 +137,7 @@ WARPBIO_INLINE void grow_by_fixed_steps(const System& system, const Job& job, So
       for (int k = 0; k < run; ++k) {
         step.t = origin + static_cast<ScalarOf<Real>>(k) * step.h;
         system.rates(step.t, solver.y, solver.c, slope);
-        Method<System>::move(step);
+        solver.method().move(step);
         WARPBIO_EACH(i, system.states) solver.y[i] = step.y1[i];
       }
       done += run;
@@ -160,9 +160,9 @@ WARPBIO_INLINE void lyapunov(const System& system, const Job& job, i64 first) {
   Growth<System> growth(system);
   growth.orthonormalise(all_lanes<Real>(), solver.y);
   growth.close_window(0);
-  if constexpr (!Method<System>::kAdaptive) {
-    if (system.switches + system.events == 0) {
-      grow_by_fixed_steps<Method>(system, job, solver, growth);
+  if constexpr (Method<System>::kCanMove) {
+    if (solver.method().can_move() && system.switches + system.events == 0) {
+      grow_by_fixed_steps(system, job, solver, growth);
       return growth.store(job, first, solver.status);
     }
   }

@@ -6,12 +6,11 @@
 
 namespace warpbio::ode {
 
-template <class System>
+template <class System, class Solver>
 class ParkingFeeder : public Feeder<System> {
  public:
   using Real = typename System::Real;
   using Mask = MaskOf<Real>;
-  using Solver = Integrator<System, Automatic>;
 
   WARPBIO_INLINE ParkingFeeder(const System& system, const Job& job, Solver& solver)
       : Feeder<System>(system, job),

@@ -34,7 +34,7 @@ struct Rosenbrock : MethodBase<System> {
   static constexpr double kGamma = 0.21193756319429014;
 
   // Returns an estimate of the square of the Jacobian's spectral radius.
-  static WARPBIO_INLINE Real attempt(Step<System>& s) {
+  static WARPBIO_METHOD Real attempt(Step<System>& s) {
     Linearisation<System> linear(s);
     const Real per_h = 1 / s.h;
     s.system.factor(per_h * static_cast<Scalar>(1 / kGamma), linear.jacobian, linear.factors);
@@ -96,7 +96,8 @@ struct Rosenbrock : MethodBase<System> {
   static WARPBIO_INLINE void stage(Step<System>& s, const Linearisation<System>& linear, Real per_h,
                                    double node, double d, Weights... c) {
     s.system.rates(s.t + static_cast<Scalar>(node) * s.h, s.argument, s.c, s.error);
-    WARPBIO_ASSIGN(i, s.system.states, s.error[i], s.error[i] + per_h * s.combine(i, c...));
+    WARPBIO_ASSIGN(i, s.system.states, s.error[i],
+                   multiply_add(per_h, s.combine(i, c...), s.error[i]));
     solve(s, linear, d, sizeof...(c));
   }
 
@@ -104,7 +105,7 @@ struct Rosenbrock : MethodBase<System> {
                                    int j) {
     if (s.system.timed && d != 0) {
       WARPBIO_ASSIGN(i, s.system.states, s.error[i],
-                     s.error[i] + static_cast<Scalar>(d) * s.h * linear.time_slope[i]);
+                     multiply_add(static_cast<Scalar>(d) * s.h, linear.time_slope[i], s.error[i]));
     }
     s.system.solve(linear.factors, s.error, s.k(j));
   }

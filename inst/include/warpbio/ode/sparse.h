@@ -3,20 +3,12 @@
 // symbols, which writes them out.
 #pragma once
 
-#include <warpbio/portable.h>
+#include <warpbio/lane_math.h>
+#include <warpbio/ode/lu_table.h>
 
 namespace warpbio::ode {
 
-// Row k of the factors belongs to state pivot[k]. Its cells are start[k] up to start[k + 1]: those
-// of L, the diagonal, then those of U.
-struct LuTable {
-  int size;
-  const int* pivot;
-  const int* start;
-  const int* diagonal;
-  const int* column;  // by cell: the row number of its column's pivot
-  const int* entry;   // by cell: the Jacobian's entry there, or -1 for fill
-};
+using lanes::subtract_product;
 
 // L is kept unscaled, the diagonal as its reciprocal and U with a unit diagonal, so a solve has no
 // division and back substitution is bare multiply-adds. `row` is work space of `size` elements.
@@ -32,7 +24,7 @@ WARPBIO_INLINE void sparse_factor(const LuTable& table, Real shift, const Real* 
       const int above = table.column[cell];
       const Real lower = lu[cell] = row[above];
       for (int upper = table.diagonal[above] + 1; upper < table.start[above + 1]; ++upper) {
-        row[table.column[upper]] = row[table.column[upper]] - lower * lu[upper];
+        row[table.column[upper]] = subtract_product(lower, lu[upper], row[table.column[upper]]);
       }
     }
     const Real reciprocal = lu[table.diagonal[k]] = 1 / row[k];
@@ -49,14 +41,14 @@ WARPBIO_INLINE void sparse_solve(const LuTable& table, const Real* lu, const Rea
   for (int k = 0; k < table.size; ++k) {
     Real sum = right_side[table.pivot[k]];
     for (int cell = table.start[k]; cell < table.diagonal[k]; ++cell) {
-      sum = sum - lu[cell] * x[table.column[cell]];
+      sum = subtract_product(lu[cell], x[table.column[cell]], sum);
     }
     x[k] = sum * lu[table.diagonal[k]];
   }
   for (int k = table.size - 1; k >= 0; --k) {
     Real sum = x[k];
     for (int cell = table.start[k + 1] - 1; cell > table.diagonal[k]; --cell) {
-      sum = sum - lu[cell] * x[table.column[cell]];
+      sum = subtract_product(lu[cell], x[table.column[cell]], sum);
     }
     solution[table.pivot[k]] = x[k] = sum;
   }

@@ -8,6 +8,8 @@
 
 namespace warpbio::ode {
 
+using lanes::multiply_add;
+
 template <class System>
 using StateArray = Array<typename System::Real, decltype(System::states)>;
 
@@ -15,7 +17,7 @@ using StateArray = Array<typename System::Real, decltype(System::states)>;
 template <class Size, class Real>
 WARPBIO_INLINE Real nan_unless_finite(Size count, const Real* values) {
   Real sum{};
-  WARPBIO_EACH(i, count) sum += values[i] * 0;
+  WARPBIO_EACH(i, count) sum = multiply_add(values[i], Real{}, sum);
   return sum;
 }
 
@@ -43,7 +45,7 @@ struct Step {
   WARPBIO_INLINE Real combine(int i, double first, Weights... rest) {
     Real sum = static_cast<Scalar>(first) * k(0)[i];
     [[maybe_unused]] int j = 0;
-    ((sum += static_cast<Scalar>(rest) * k(++j)[i]), ...);
+    ((sum = multiply_add(static_cast<Scalar>(rest) - Real{}, k(++j)[i], sum)), ...);
     return sum;
   }
 
@@ -53,6 +55,11 @@ struct Step {
     k(1)[i] = square;
     k(2)[i] = cube;
     k(3)[i] = fourth;
+  }
+
+  WARPBIO_INLINE Real quartic(int i, Real theta) {
+    const Real upper = multiply_add(theta, multiply_add(theta, k(3)[i], k(2)[i]), k(1)[i]);
+    return multiply_add(theta, multiply_add(theta, upper, k(0)[i]), y0[i]);
   }
 
   const System& system;
@@ -76,6 +83,11 @@ struct MethodBase {
   using Scalar = ScalarOf<Real>;
   using Mask = MaskOf<Real>;
   static constexpr bool kAdaptive = true;
+  static constexpr bool kSwitches = false;  // between an explicit and a stiff method
+
+  // Whether the method may have, and does have, move(step): attempt() without slope1 or an error.
+  static constexpr bool kCanMove = false;
+  WARPBIO_INLINE bool can_move() const { return true; }
 
   WARPBIO_INLINE explicit MethodBase(const Control&) {}
 
@@ -98,10 +110,7 @@ struct MethodBase {
 
   // The solution at t + theta h.
   WARPBIO_INLINE void interpolate(Step<System>& s, Real theta, Real* y) const {
-    WARPBIO_ASSIGN(
-        i, s.system.states, y[i],
-        s.y0[i] +
-            theta * (s.k(0)[i] + theta * (s.k(1)[i] + theta * (s.k(2)[i] + theta * s.k(3)[i]))));
+    WARPBIO_ASSIGN(i, s.system.states, y[i], s.quartic(i, theta));
   }
 };
 

@@ -8,18 +8,16 @@
 
 namespace warpbio::ode {
 
-template <class System, class Solver>
-WARPBIO_INLINE Feeder<System> feeder_for(const System& system, const Job& job, Solver&) {
-  return {system, job};
-}
-
+template <class System, template <class> class Method>
+WARPBIO_INLINE auto feeder_for(const System& system, const Job& job,
+                               [[maybe_unused]] Integrator<System, Method>& solver) {
 #ifdef WARPBIO_VECTOR_BYTES
-template <class System>
-WARPBIO_INLINE ParkingFeeder<System> feeder_for(const System& system, const Job& job,
-                                                Integrator<System, Automatic>& solver) {
-  return {system, job, solver};
-}
+  if constexpr (Method<System>::kSwitches) {
+    return ParkingFeeder<System, Integrator<System, Method>>(system, job, solver);
+  } else
 #endif
+    return Feeder<System>(system, job);
+}
 
 // Solves sets of the job until none is left. The system has no events or switches. Every set comes
 // in by the same code, so that its rounding does not depend on its place in the queue.

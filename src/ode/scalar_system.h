@@ -1,4 +1,5 @@
-// A system that the interpreter evaluates, with the same members as a generated one.
+// A system evaluated for one set at a time, as the reference back end needs it, with the members of
+// a generated one but for the LU.
 #pragma once
 
 #include "ode/system.h"
@@ -6,12 +7,11 @@
 namespace warpbio::ode {
 
 // Each thread needs its own copy.
-class InterpretedSystem : public Sizes {
+class ScalarSystem : public Sizes {
  public:
   using Real = double;
 
-  explicit InterpretedSystem(const System& system)
-      : Sizes(system.sizes), lu_(system.lu), work_(states) {
+  explicit ScalarSystem(const System& system) : Sizes(system.sizes) {
     for (const model::Routine& routine : system.routines) {
       tapes_.emplace_back(system.graph, routine.results);
     }
@@ -31,14 +31,8 @@ class InterpretedSystem : public Sizes {
   void time_derivative(double t, In y, In c, double* out) const {
     run(kTimeDerivative, t, y, c, {}, out);
   }
-  void factor(double shift, In jacobian, double* out) const {
-    sparse_factor(lu_.table(), shift, jacobian, out, work_.data());
-  }
-  void solve(In lu, In right_side, double* out) const {
-    sparse_solve(lu_.table(), lu, right_side, out, work_.data());
-  }
-  void read_switches(double t, In y, In c, In touch, double* out) const {
-    run(kReadSwitches, t, y, c, touch, out);
+  void read_switches(double t, In y, In c, In rule, double* out) const {
+    run(kReadSwitches, t, y, c, rule, out);
   }
   void describe_events(double t, In y, In c, double* out) const {
     run(kDescribeEvents, t, y, c, {}, out);
@@ -57,8 +51,6 @@ class InterpretedSystem : public Sizes {
   }
 
   std::vector<model::Tape> tapes_;
-  SparseLu lu_;
-  mutable std::vector<double> work_;
 };
 
 struct Linearised {

@@ -1,0 +1,126 @@
+// A system whose routines are tapes over SIMD lanes, with the same members as a generated one. See
+// lane_target.h for how to include it.
+#pragma once
+
+#include <warpbio/ode/sparse.h>
+#include <warpbio/rate_math.h>
+
+#include "ode/interpreter.h"
+
+namespace warpbio::ode {
+
+// Each thread needs its own.
+template <class Vector>
+class LaneSystem : public Sizes {
+ public:
+  using Real = Vector;
+  using In = const Real*;
+
+  LaneSystem(const Tapes& tapes, Calls& calls)
+      : Sizes(tapes.system.sizes),
+        tapes_(tapes.routines.data()),
+        calls_(calls.data()),
+        lu_(tapes.system.lu.table()),
+        memory_(static_cast<int>(tapes.constants.size()) + tapes.registers + states),
+        registers_(memory_ + tapes.constants.size()) {
+    Real* constant = registers_;
+    for (const double value : tapes.constants) *--constant = splat<Real>(value);
+  }
+
+  void initialise(Real t, In given, Real* out) const { run(kInitialise, t, {}, {}, given, out); }
+  void tolerance_scales(Real t, In y, In c, Real* out) const {
+    run(kToleranceScales, t, y, c, {}, out);
+  }
+  void prepare(In c, Real* out) const { run(kPrepare, Real{}, {}, c, {}, out); }
+  void rates(Real t, In y, In c, Real* out) const { run(kRates, t, y, c, {}, out); }
+  void observe(Real t, In y, In c, Real* out) const { run(kObserve, t, y, c, {}, out); }
+  void jacobian(Real t, In y, In c, Real* out) const { run(kJacobian, t, y, c, {}, out); }
+  void time_derivative(Real t, In y, In c, Real* out) const {
+    run(kTimeDerivative, t, y, c, {}, out);
+  }
+  WARPBIO_OUTLINE void factor(Real shift, In jacobian, Real* out) const {
+    sparse_factor(lu_, shift, jacobian, out, registers_);
+  }
+  WARPBIO_OUTLINE void solve(In lu, In right_side, Real* out) const {
+    sparse_solve(lu_, lu, right_side, out, registers_);
+  }
+  void read_switches(Real t, In y, In c, In rule, Real* out) const {
+    run(kReadSwitches, t, y, c, rule, out);
+  }
+  void describe_events(Real t, In y, In c, Real* out) const {
+    run(kDescribeEvents, t, y, c, {}, out);
+  }
+  void apply_event(Real t, In y, In c, In chosen, Real* out) const {
+    run(kApplyEvent, t, y, c, chosen, out);
+  }
+  // Number `index` of Lowering::extras.
+  void extra(int index, Real t, In y, In c, Real* out) const {
+    run(kStandardRoutines + index, t, y, c, {}, out);
+  }
+
+ private:
+  using Instruction = model::LaneTape::Instruction;
+
+#define WARPBIO_RUN(name, value)                                                     \
+  case Op::name:                                                                     \
+    do {                                                                             \
+      [[maybe_unused]] const Real &a = r[next->a], &b = r[next->b], &c = r[next->c]; \
+      r[next->to] = value;                                                           \
+    } while (++next != end);                                                         \
+    break;
+#define WARPBIO_UNARY_RUN(name) WARPBIO_RUN(name, lanes::name(a))
+#define WARPBIO_BINARY_RUN(name) WARPBIO_RUN(name, lanes::name(a, b))
+#define WARPBIO_TERNARY_RUN(name) WARPBIO_RUN(name, lanes::name(a, b, c))
+
+  WARPBIO_OUTLINE void run(int routine, Real t, In y, In c, In x, Real* out) const {
+    const model::LaneTape& tape = tapes_[routine];
+    ++calls_[routine];
+    const In inputs[] = {&t, y, c, x};  // by Source
+    Real* r = registers_;
+    for (const auto& load : tape.loads) r[load.to] = inputs[load.source][load.index];
+    const Instruction* next = tape.instructions.data();
+    for (const auto [op, length] : tape.runs) {
+      const Instruction* end = next + length;
+      switch (op) {
+        WARPBIO_RUN(negate, -a)
+        WARPBIO_RUN(add, a + b)
+        WARPBIO_RUN(subtract, a - b)
+        WARPBIO_RUN(multiply, a * b)
+        WARPBIO_RUN(divide, a / b)
+        WARPBIO_TERNARY_FUNCTIONS(WARPBIO_TERNARY_RUN)
+        default:
+          run_function(op, tape.approximate, next, end, r);
+          next = end;
+      }
+    }
+    for (const int result : tape.results) *out++ = r[result];
+  }
+
+  // Apart, so that the arithmetic above saves no registers for calls.
+  static WARPBIO_OUTLINE void run_function(Op op, bool approximate, const Instruction* next,
+                                           const Instruction* end, Real* r) {
+    if (op == Op::pow && approximate) {
+      for (; next != end; ++next) r[next->to] = lanes::power(r[next->a], r[next->b]);
+      return;
+    }
+    switch (op) {
+      WARPBIO_UNARY_FUNCTIONS(WARPBIO_UNARY_RUN)
+      WARPBIO_BINARY_FUNCTIONS(WARPBIO_BINARY_RUN)
+      default:
+        break;
+    }
+  }
+
+#undef WARPBIO_RUN
+#undef WARPBIO_UNARY_RUN
+#undef WARPBIO_BINARY_RUN
+#undef WARPBIO_TERNARY_RUN
+
+  const model::LaneTape* tapes_;
+  double* calls_;
+  LuTable lu_;
+  HeapArray<Real> memory_;
+  Real* registers_;  // the constants lie before them
+};
+
+}  // namespace warpbio::ode
