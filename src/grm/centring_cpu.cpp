@@ -1,5 +1,7 @@
 #include "grm/centring_cpu.h"
 
+#include <warpbio/double_double.h>
+
 #include <array>
 
 #include "core/memory.h"
@@ -26,7 +28,7 @@ struct alignas(64) Line {
 };
 
 // Positions within a slab's SNPs.
-using Picks = std::vector<std::uint16_t>;
+using SnpList = std::vector<std::uint16_t>;
 
 // Some of the plan's SNPs, with t for each code.
 struct SnpBlock {
@@ -62,12 +64,12 @@ void fill_slab(const SnpBlock& block, const Genotypes& genotypes, std::size_t fi
 #if WARPBIO_X86
 // The codes themselves pick from the table, which is repeated since the permutation reads three
 // bits.
-WARPBIO_TARGET_AVX512 void sum_lines_avx512(const Line* lines, const Picks& picks, double* sums) {
+WARPBIO_TARGET_AVX512 void sum_lines_avx512(const Line* lines, const SnpList& list, double* sums) {
   const __m512i shifts = _mm512_set_epi64(14, 12, 10, 8, 6, 4, 2, 0);
   __m512d total[kSlabAnimals / 8] = {};
-  for (std::size_t k = 0; k < picks.size(); ++k) {
-    if (k + 8 < picks.size()) __builtin_prefetch(&lines[picks[k + 8]]);
-    const Line& line = lines[picks[k]];
+  for (std::size_t k = 0; k < list.size(); ++k) {
+    if (k + 8 < list.size()) __builtin_prefetch(&lines[list[k + 8]]);
+    const Line& line = lines[list[k]];
     const __m512d table = _mm512_maskz_broadcast_f64x4(0xFF, _mm256_load_pd(line.t));
 #pragma GCC unroll 16
     for (int i = 0; i < 16; ++i) {
@@ -97,12 +99,12 @@ struct ByteTable {
 constexpr ByteTable kByteTable;
 
 template <int Bytes>
-void sum_lines_by_byte(const Line* lines, const Picks& picks, double* sums) {
+void sum_lines_by_byte(const Line* lines, const SnpList& list, double* sums) {
   typedef double Vector __attribute__((vector_size(Bytes), may_alias));
   constexpr int kLanes = Bytes / 8, kVectors = 8;
   for (std::size_t first = 0; first < kSlabAnimals; first += kVectors * kLanes) {
     Vector total[kVectors] = {};
-    for (const std::size_t pick : picks) {
+    for (const std::size_t pick : list) {
       const Line& line = lines[pick];
       const auto* bytes = reinterpret_cast<const std::uint8_t*>(line.codes) + first / 4;
       const double offset = line.t[genotypes::kOne], slope = line.t[genotypes::kTwo] - offset;
@@ -118,32 +120,33 @@ void sum_lines_by_byte(const Line* lines, const Picks& picks, double* sums) {
   }
 }
 
-// For each animal of a slab, its sum of t over the picked SNPs.
-void sum_lines(Simd level, const Line* lines, const Picks& picks, double* sums) {
+// For each animal of a slab, its sum of t over the listed SNPs.
+void sum_lines(Simd level, const Line* lines, const SnpList& list, double* sums) {
 #if WARPBIO_X86
-  if (level >= Simd::avx512) return sum_lines_avx512(lines, picks, sums);
+  if (level >= Simd::avx512) return sum_lines_avx512(lines, list, sums);
 #endif
   with_simd(level, [&](auto bytes) {
-    sum_lines_by_byte<std::min(decltype(bytes)::value, 32)>(lines, picks, sums);
+    sum_lines_by_byte<std::min(decltype(bytes)::value, 32)>(lines, list, sums);
   });
 }
 
 // The SNPs that each animal lacks.
-std::vector<Picks> list_gaps(const Context& context, const SnpBlock& block,
-                             const Genotypes& genotypes) {
-  std::vector<Picks> gaps(genotypes.animals);
-  parallel_ranges(context, gaps.size(), genotypes::kPlaneAnimals, [&](auto begin, auto end, int) {
-    for (std::size_t k = 0; k < block.size(); k += genotypes::kPlaneSnps) {
-      const genotypes::BitPlanes planes(genotypes, begin, block.snps + k, block.size() - k,
-                                        genotypes::kOne);
-      for (std::size_t animal = begin; animal < end; ++animal) {
-        for (std::uint64_t bits = planes.missing(animal - begin); bits != 0; bits &= bits - 1) {
-          gaps[animal].push_back(k + __builtin_ctzll(bits));
+std::vector<SnpList> list_missing(const Context& context, const SnpBlock& block,
+                                  const Genotypes& genotypes) {
+  std::vector<SnpList> missing(genotypes.animals);
+  parallel_ranges(
+      context, missing.size(), genotypes::kPlaneAnimals, [&](auto begin, auto end, int) {
+        for (std::size_t k = 0; k < block.size(); k += genotypes::kPlaneSnps) {
+          const genotypes::BitPlanes planes(genotypes, begin, block.snps + k, block.size() - k,
+                                            genotypes::kOne);
+          for (std::size_t animal = begin; animal < end; ++animal) {
+            for (std::uint64_t bits = planes.missing(animal - begin); bits != 0; bits &= bits - 1) {
+              missing[animal].push_back(k + __builtin_ctzll(bits));
+            }
+          }
         }
-      }
-    }
-  });
-  return gaps;
+      });
+  return missing;
 }
 
 // Adds `values` to the part of the result that starts at (row, column).
@@ -158,11 +161,11 @@ void add_part(ConstMatrix values, std::size_t row, std::size_t column, bool lowe
 }
 
 // Adds the sums of the `scored` animals, which are the rows or else the columns of the result, over
-// the gaps of the animals on its other side.
+// the missing calls of the animals on its other side.
 void add_side(const Context& context, const SnpBlock& block, const Genotypes& scored, bool on_rows,
-              const std::vector<Picks>& gaps, bool lower, Matrix result, Line* slabs) {
-  std::vector<linalg::Tile> pieces;  // gap animals x scored animals
-  linalg::cover_rectangle(pieces, {0, gaps.size()}, {0, scored.animals}, 2048, kSlabAnimals);
+              const std::vector<SnpList>& missing, bool lower, Matrix result, Line* slabs) {
+  std::vector<linalg::Tile> pieces;  // lacking animals x scored animals
+  linalg::cover_rectangle(pieces, {0, missing.size()}, {0, scored.animals}, 2048, kSlabAnimals);
   parallel_for(context, pieces.size(), [&](std::size_t item, int worker) {
     linalg::Range lacking = pieces[item].rows;
     const linalg::Range slab = pieces[item].columns;
@@ -178,7 +181,7 @@ void add_side(const Context& context, const SnpBlock& block, const Genotypes& sc
       const Matrix sums{buffers[0], slab.size(), std::min(kBatch, lacking.end - first),
                         kSlabAnimals};
       for (std::size_t i = 0; i < sums.columns; ++i) {
-        sum_lines(context.simd, lines, gaps[first + i], &sums(0, i));
+        sum_lines(context.simd, lines, missing[first + i], &sums(0, i));
       }
       if (on_rows) {
         add_part(sums, slab.begin, first, lower, result);
@@ -194,39 +197,45 @@ void add_side(const Context& context, const SnpBlock& block, const Genotypes& sc
 }  // namespace
 
 // The rounding errors of one long sum would be much the same for every animal, and so would add up
-// in the sum of G, which a small ridge magnifies. Short runs and a wider total avoid that.
+// in the sum of G, which a small ridge magnifies. Short runs and a compensated total avoid that.
 std::vector<double> centring_sums(const Context& context, const Plan& plan,
                                   const Genotypes& genotypes) {
   constexpr std::size_t kRun = 64;
-  std::vector<long double> sums(genotypes.animals);
+  std::vector<double> sums(genotypes.animals), errors(sums.size());
   const HostBuffer<Line> slabs(context.threads * kSlabSnps);
   for (std::size_t first = 0; first < plan.snps.size(); first += kSlabSnps) {
     const SnpBlock block(plan, first);
-    std::vector<Picks> runs(divide_up(block.size(), kRun));
+    std::vector<SnpList> runs(divide_up(block.size(), kRun));
     for (std::size_t k = 0; k < block.size(); ++k) runs[k / kRun].push_back(k);
     parallel_ranges(context, sums.size(), kSlabAnimals, [&](auto begin, auto end, int worker) {
       Line* lines = &slabs[worker * kSlabSnps];
       fill_slab(block, genotypes, begin, lines);
       double part[kSlabAnimals];
-      for (const Picks& run : runs) {
+      for (const SnpList& run : runs) {
         sum_lines(context.simd, lines, run, part);
-        for (std::size_t i = begin; i < end; ++i) sums[i] += part[i - begin];
+        for (std::size_t i = begin; i < end; ++i) {
+          const auto sum = two_sum(sums[i], part[i - begin]);
+          sums[i] = sum.high;
+          errors[i] += sum.low;
+        }
       }
     });
   }
-  return {sums.begin(), sums.end()};
+  for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += errors[i];
+  return sums;
 }
 
-void add_gap_sums(const Context& context, const Plan& plan, const Product& product, Matrix result) {
+void add_missing_sums(const Context& context, const Plan& plan, const Product& product,
+                      Matrix result) {
   const HostBuffer<Line> slabs(context.threads * kSlabSnps);
   const bool lower = product.symmetric;
   context.monitor->begin("Correcting for missing calls", plan.snps.size());
   for (std::size_t first = 0; first < plan.snps.size(); first += kSlabSnps) {
     const SnpBlock block(plan, first);
-    std::vector<Picks> gaps = list_gaps(context, block, product.columns);
-    add_side(context, block, product.rows, true, gaps, lower, result, slabs.data());
-    if (!product.symmetric) gaps = list_gaps(context, block, product.rows);
-    add_side(context, block, product.columns, false, gaps, lower, result, slabs.data());
+    std::vector<SnpList> missing = list_missing(context, block, product.columns);
+    add_side(context, block, product.rows, true, missing, lower, result, slabs.data());
+    if (!product.symmetric) missing = list_missing(context, block, product.rows);
+    add_side(context, block, product.columns, false, missing, lower, result, slabs.data());
     context.monitor->advance(block.size());
   }
 }

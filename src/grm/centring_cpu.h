@@ -13,6 +13,7 @@ std::vector<double> centring_sums(const Context& context, const Plan& plan,
 
 // Adds to each element (to the lower triangle, if symmetric) either animal's sum of t over the SNPs
 // that the other lacks.
-void add_gap_sums(const Context& context, const Plan& plan, const Product& product, Matrix result);
+void add_missing_sums(const Context& context, const Plan& plan, const Product& product,
+                      Matrix result);
 
 }  // namespace warpbio::grm

@@ -3,14 +3,6 @@
 #include <algorithm>
 
 namespace warpbio::grm {
-namespace {
-
-// The sums over missing calls cost in proportion to their share; near this one they cost as much
-// as the whole product in floating point.
-constexpr double kMostMissing = 0.1;
-
-}  // namespace
-
 Plan::Plan(const Product& product, const Coding& chosen) : coding(chosen) {
   snps.reserve(product.rows.snps);
   for (std::size_t snp = 0; snp < product.rows.snps; ++snp) {
@@ -21,7 +13,7 @@ Plan::Plan(const Product& product, const Coding& chosen) : coding(chosen) {
     snps.push_back(snp);
   }
   centred = coding.score == Score::additive;
-  gaps = centred && product.missing_share > 0;
+  has_missing = centred && product.missing_share > 0;
   integer = product.rows.packed != nullptr &&
             (centred ? product.missing_share <= kMostMissing : coding.score == Score::called);
 }

@@ -15,6 +15,10 @@
 
 namespace warpbio::grm {
 
+// The corrections for missing calls cost in proportion to their share. Above this one, the plain
+// product in floating point is faster.
+inline constexpr double kMostMissing = 0.1;
+
 struct Plan {
   Plan(const Product& product, const Coding& coding);
 
@@ -27,9 +31,9 @@ struct Plan {
   std::vector<std::size_t> snps;  // those with a weight
   double largest_weight = 0;
   bool equal_weights = true;
-  bool integer;  // the form above applies, and too few calls are missing to make it slow
-  bool centred;  // it needs the sums of t
-  bool gaps;     // and the sums over missing calls
+  bool integer;      // the form above applies, and too few calls are missing to make it slow
+  bool centred;      // it needs the sums of t
+  bool has_missing;  // and the sums over missing calls
 };
 
 }  // namespace warpbio::grm

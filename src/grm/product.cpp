@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cuda/dispatch.h"
+#include "grm/plan.h"
 #include "linalg/rates.h"
 
 namespace warpbio::grm {
@@ -17,14 +18,16 @@ Cost estimate(const Context& context, const Product& product) {
   const bool equal = std::all_of(weight, weight + product.rows.snps,
                                  [&](double w) { return w == 0 || w == largest; });
   const bool calls = product.rows.packed != nullptr;
-  const bool integer = calls && product.coding.score != Score::dominance;
-  const double gaps = std::min(1.0, 10 * product.missing_share);
+  const bool integer =
+      calls && product.coding.score != Score::dominance && product.missing_share <= kMostMissing;
+  const double missing_cost = std::min(1.0, 10 * product.missing_share);
 
   const double cpu_dense = linalg::cpu_double_seconds(context, 2 * terms);
-  const double cpu = integer && equal ? cpu_dense * (0.07 + gaps) : cpu_dense;
+  const double cpu =
+      integer && equal ? cpu_dense * (0.07 + missing_cost) : cpu_dense * (calls ? 0.65 : 1);
   return linalg::estimate_with_cuda(
       context, cpu, (rows + columns) * snps * (calls ? 0.25 : 8) + 8 * rows * columns,
-      2 * terms * (integer ? gaps : 1), integer ? terms * (equal ? 2 : 14) : 0);
+      integer ? 0 : 2 * terms, integer ? terms * ((equal ? 2 : 14) + 10 * missing_cost) : 0);
 }
 
 }  // namespace

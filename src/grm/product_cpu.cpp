@@ -2,6 +2,7 @@
 #include "core/parallel.h"
 #include "genotypes/bit_planes.h"
 #include "grm/centring_cpu.h"
+#include "grm/lookup_cpu.h"
 #include "grm/ternary_dot.h"
 #include "linalg/tiles.h"
 
@@ -21,6 +22,10 @@ constexpr std::size_t kTileRows = 512, kTileColumns = 128;
 constexpr std::size_t kDenseSide = 576;
 
 bool is_ternary(const Plan& plan) { return plan.integer && plan.equal_weights; }
+
+bool suits_lookup(const Product& product) {
+  return product.rows.packed != nullptr && product.missing_share <= kMostMissing;
+}
 
 // Calls store(animal, word index, word) for a block of SNPs, padded with zeros to `words` words and
 // with anything to a multiple of 32 animals.
@@ -141,11 +146,13 @@ const char* write_product(const Context& context, const Product& product, const 
   std::vector<double> row_sums(result.rows), column_sums(result.columns);
   if (ternary) {
     add_ternary_product(context, plan, product, result);
-    if (plan.gaps) add_gap_sums(context, plan, product, result);
+    if (plan.has_missing) add_missing_sums(context, plan, product, result);
     if (plan.centred) {
       row_sums = centring_sums(context, plan, product.rows);
       column_sums = product.symmetric ? row_sums : centring_sums(context, plan, product.columns);
     }
+  } else if (suits_lookup(product)) {
+    add_lookup_product(context, plan, product, result);
   } else {
     add_dense_product(context, plan, product, result);
   }
@@ -154,7 +161,7 @@ const char* write_product(const Context& context, const Product& product, const 
       result(row, column) = scale * (result(row, column) - (row_sums[row] + column_sums[column]));
     }
   });
-  return ternary ? "integer popcount" : "double BLAS";
+  return ternary ? "integer popcount" : suits_lookup(product) ? "double look-up" : "double BLAS";
 }
 
 void divide_rectangle(const Context& context, const Product& product, Matrix result) {
@@ -189,7 +196,7 @@ void divide_symmetric(const Context& context, const Product& product, Matrix res
 }  // namespace
 
 std::size_t cpu_alignment(const Product& product) {
-  return is_ternary(Plan(product, product.coding)) ? 4 : kDenseSide;
+  return is_ternary(Plan(product, product.coding)) || suits_lookup(product) ? 4 : kDenseSide;
 }
 
 const char* multiply_cpu(const Context& context, const Product& product, Matrix result) {

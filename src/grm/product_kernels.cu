@@ -5,7 +5,6 @@ namespace warpbio::grm {
 namespace {
 
 constexpr unsigned kLowBits = 0x55555555;
-constexpr unsigned kWholeWarp = 0xFFFFFFFF;
 
 unsigned blocks(std::size_t size, std::size_t per_block) { return divide_up(size, per_block); }
 
@@ -67,7 +66,7 @@ __global__ void add_dots_kernel(const std::int32_t* dots, double scale, Matrix s
 }
 
 // Adds t = slope u + (constant + slope) c of sixteen animals. The top two bits of a double alone
-// spell 0, 2 and -2, so 2u and 2c come from the codes by a shift and a mask, with no conversion.
+// make 0, 2 and -2, so 2u and 2c come from the codes by a shift and a mask, with no conversion.
 __device__ inline void add_word(double (&sums)[16], unsigned codes, const SnpTerms& terms) {
   const double2 t = __ldg(reinterpret_cast<const double2*>(&terms));
   const double per_u = t.y / 2, per_c = (t.x + t.y) / 2;
@@ -93,52 +92,6 @@ __global__ void centring_kernel(Chunk chunk, double* slices) {
   for (int i = 0; i < 16; ++i) slices[blockIdx.y * chunk.animals + word * 16 + i] += sums[i];
 }
 
-// Bit k of masks[animal][group] is set if the animal lacks SNP 32 group + k.
-__global__ void mask_kernel(Chunk chunk, std::size_t groups, unsigned* masks) {
-  const std::size_t group = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  const std::size_t word = std::size_t{blockIdx.y} * blockDim.y + threadIdx.y;
-  if (group >= groups || word * 16 >= chunk.animals) return;
-  unsigned bits[16] = {};
-  for (int k = 0; k < 32 && group * 32 + k < chunk.snps; ++k) {
-    const unsigned codes = load_word(chunk, group * 32 + k, word), missing = codes & ~(codes >> 1);
-#pragma unroll
-    for (int animal = 0; animal < 16; ++animal) bits[animal] |= (missing >> 2 * animal & 1) << k;
-  }
-#pragma unroll
-  for (int animal = 0; animal < 16; ++animal)
-    masks[(word * 16 + animal) * groups + group] = bits[animal];
-}
-
-// A warp walks the gaps of one animal, for a slab of 512 scored animals. Neighbouring blocks share
-// the slab, which so stays in the L2 cache.
-constexpr int kGapWarps = 8;
-__global__ void __launch_bounds__(32 * kGapWarps, 4)
-    gap_kernel(Chunk scored, const unsigned* masks, unsigned groups, bool on_rows, bool lower,
-               Matrix out) {
-  const unsigned lane = threadIdx.x, lacking = blockIdx.x * kGapWarps + threadIdx.y;
-  const unsigned slab = blockIdx.y * 512, first = slab + 16 * lane;
-  if (lower && (on_rows ? slab + 511 < lacking : slab > lacking)) return;
-  const bool inside = first < scored.animals;
-  const unsigned word = inside ? first / 16 : 0;
-  double sums[16] = {};
-  for (unsigned base = 0; base < groups; base += 32) {
-    const unsigned mine =
-        base + lane < groups ? masks[std::size_t{lacking} * groups + base + lane] : 0;
-    for (unsigned lanes = __ballot_sync(kWholeWarp, mine != 0); lanes != 0; lanes &= lanes - 1) {
-      const unsigned owner = __ffs(lanes) - 1;
-      for (unsigned bits = __shfl_sync(kWholeWarp, mine, owner); bits != 0; bits &= bits - 1) {
-        const unsigned snp = (base + owner) * 32 + __ffs(bits) - 1;
-        add_word(sums, load_word(scored, snp, word), scored.terms[snp]);
-      }
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < 16; ++i) {
-    const std::size_t row = on_rows ? first + i : lacking, column = on_rows ? lacking : first + i;
-    if (inside && (!lower || row >= column)) out.data[column * out.stride + row] += sums[i];
-  }
-}
-
 // Leaves the totals in the first slice.
 __global__ void total_slices_kernel(double* slices, std::size_t animals) {
   const std::size_t animal = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
@@ -151,8 +104,9 @@ __global__ void total_slices_kernel(double* slices, std::size_t animals) {
 
 // Blocks are 16 x 16 so that the mirrored writes also fill whole sectors.
 __global__ void finish_kernel(Finish finish, Matrix sums) {
-  const std::size_t row = std::size_t{blockIdx.x} * 16 + threadIdx.x;
-  const std::size_t column = std::size_t{blockIdx.y} * 16 + threadIdx.y;
+  const unsigned blocks_down = sums.rows / 16;
+  const std::size_t row = std::size_t{blockIdx.x % blocks_down} * 16 + threadIdx.x;
+  const std::size_t column = std::size_t{blockIdx.x / blocks_down} * 16 + threadIdx.y;
   if (finish.symmetric && row < column) return;
   const std::size_t at = column * sums.stride + row;
   double value = sums.data[at];
@@ -191,17 +145,6 @@ void add_centring_sums(const Chunk& chunk, double* slices, cudaStream_t stream) 
   cuda::check_launch("centring genotypes");
 }
 
-void add_gap_sums(const Chunk& scored, const Chunk& lacking, bool on_rows, bool lower,
-                  std::uint32_t* masks, Matrix sums, cudaStream_t stream) {
-  const std::size_t groups = divide_up(lacking.snps, 32);
-  mask_kernel<<<dim3(blocks(groups, 8), blocks(lacking.animals / 16, 32)), dim3(8, 32), 0,
-                stream>>>(lacking, groups, masks);
-  cuda::check_launch("finding missing calls");
-  const dim3 grid(lacking.animals / kGapWarps, blocks(scored.animals, 512));
-  gap_kernel<<<grid, dim3(32, kGapWarps), 0, stream>>>(scored, masks, groups, on_rows, lower, sums);
-  cuda::check_launch("correcting for missing calls");
-}
-
 void finish_product(const Finish& finish, Matrix sums, cudaStream_t stream) {
   if (finish.row_slices != nullptr) {
     total_slices_kernel<<<blocks(sums.rows, 128), 128, 0, stream>>>(finish.row_slices, sums.rows);
@@ -210,7 +153,7 @@ void finish_product(const Finish& finish, Matrix sums, cudaStream_t stream) {
                                                                          sums.columns);
     }
   }
-  finish_kernel<<<dim3(sums.rows / 16, sums.columns / 16), dim3(16, 16), 0, stream>>>(finish, sums);
+  finish_kernel<<<sums.rows / 16 * (sums.columns / 16), dim3(16, 16), 0, stream>>>(finish, sums);
   cuda::check_launch("finishing the matrix");
 }
 

@@ -22,6 +22,8 @@ inline constexpr std::size_t kSumSlices = 64;
 struct alignas(16) SnpTerms {
   double constant, slope, square;
   std::int8_t digits[kMostDigits];
+  // t's slope in the low bytes and t at x = 1 in the high ones, as signed digits in base 256.
+  std::uint16_t t_digits[8];
 };
 
 // Some SNPs of some animals, on the card.
@@ -45,11 +47,19 @@ void add_dots(const std::int32_t* dots, double scale, Matrix sums, cudaStream_t 
 // Adds each animal's sum of t to `slices`, which is animals x kSumSlices.
 void add_centring_sums(const Chunk& chunk, double* slices, cudaStream_t stream);
 
+// For each animal of a chunk, the SNPs that it lacks.
+struct MissingLists {
+  std::uint16_t* snps;
+  std::size_t stride;  // the chunk's padded SNPs, or more
+  std::uint32_t* counts;
+  std::uint32_t* masks;  // work space of a bit for each call
+};
+void list_missing_calls(const Chunk& chunk, const MissingLists& lists, cudaStream_t stream);
+
 // Adds the sums of t of the `scored` animals, which are the rows or else the columns of `sums`,
-// over the SNPs that each `lacking` animal lacks. `masks` is work space of a bit for each of those
-// calls.
-void add_gap_sums(const Chunk& scored, const Chunk& lacking, bool on_rows, bool lower,
-                  std::uint32_t* masks, Matrix sums, cudaStream_t stream);
+// over the SNPs that each animal on the other side lacks. `unit` is the value of t's lowest digit.
+void add_missing_sums(const Chunk& scored, const MissingLists& lists, double unit, bool on_rows,
+                      bool lower, Matrix sums, cudaStream_t stream);
 
 struct Finish {
   double* row_slices;  // null if there is nothing to subtract
