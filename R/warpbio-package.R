@@ -23,7 +23,3 @@
 #' @importFrom Rcpp evalCpp
 #' @keywords internal
 "_PACKAGE"
-
-.onLoad <- function(libname, pkgname) {
-  cpp_start_runtime()
-}

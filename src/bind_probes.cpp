@@ -4,6 +4,7 @@
 #include "cuda/dispatch.h"
 #include "cuda/status.h"
 #include "jit/device.h"
+#include "linalg/blas.h"
 
 using namespace warpbio;
 
@@ -14,6 +15,14 @@ double cpp_heap_bytes() { return os::heap_bytes().value_or(NA_REAL); }
 // Gives malloc's free memory back to the system, so that the next peak shows in the process's size.
 // [[Rcpp::export(rng = false)]]
 void cpp_trim_heap() { os::trim_heap(); }
+
+// The limits under a copy of the kernel's files, and with a BLAS that describes itself so.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_machine_limits(std::string root, std::string blas) {
+  return Rcpp::List::create(Rcpp::Named("memory") = os::free_memory(root),
+                            Rcpp::Named("cores") = os::core_limit(root).value_or(NA_INTEGER),
+                            Rcpp::Named("blas_callers") = linalg::most_blas_callers(blas));
+}
 
 // Holds all of the first card's memory but `spare` bytes, and returns what is free. Inf holds none.
 // [[Rcpp::export(rng = false)]]

@@ -33,6 +33,12 @@ void show_notices() {
   }
 }
 
+// GSL's default handler of errors aborts the process, and other packages may want their own.
+struct GslHandlerOff {
+  gsl_error_handler_t* before = gsl_set_error_handler_off();
+  ~GslHandlerOff() { gsl_set_error_handler(before); }
+};
+
 std::size_t byte_limit(SEXP value) {
   return static_cast<std::size_t>(std::min(Rf_asReal(value), 1e18));
 }
@@ -42,6 +48,7 @@ std::size_t byte_limit(SEXP value) {
 SEXP guarded(const std::function<SEXP()>& body) {
   std::string kind, message;
   try {
+    const GslHandlerOff handler_off;
     return body();
   } catch (const Error& error) {
     kind = error.kind();
@@ -129,11 +136,6 @@ Rcpp::CharacterVector strings(const std::vector<std::string>& values) {
 
 using namespace warpbio;
 using Rcpp::Named;
-
-// [[Rcpp::export(rng = false)]]
-void cpp_start_runtime() {
-  gsl_set_error_handler_off();  // the default handler aborts the process
-}
 
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_cpu_info(SEXP settings) {

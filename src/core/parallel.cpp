@@ -6,8 +6,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <limits>
+#include <utility>
 
 #include "core/system.h"
+#include "core/thread_limit.h"
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -15,6 +18,8 @@
 
 namespace warpbio {
 namespace {
+
+thread_local int most_workers = std::numeric_limits<int>::max();
 
 #ifdef _OPENMP
 // OpenMP hangs in a forked child once its parent has run a parallel region. The fork may have come
@@ -46,12 +51,14 @@ void run_team(const Context& context, int team, std::size_t items,
   std::atomic<bool> stopped{false};
   std::atomic<int> finished{0};
   std::exception_ptr failure;
+  const int workers = most_workers;
 #pragma omp parallel num_threads(team)
   {
     // An exception that leaves a parallel region aborts the process.
     try {
       const int worker = omp_get_thread_num();
-      for (std::size_t item = next++; item < items && !stopped; item = next++) {
+      for (std::size_t item = worker < workers ? next++ : items; item < items && !stopped;
+           item = next++) {
         body(item, worker);
         context.monitor->poll();
       }
@@ -66,6 +73,8 @@ void run_team(const Context& context, int team, std::size_t items,
 #endif
 
 }  // namespace
+
+int limit_workers(int most) { return std::exchange(most_workers, most); }
 
 bool has_openmp() {
 #ifdef _OPENMP

@@ -14,6 +14,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <limits>
@@ -26,14 +27,36 @@ extern char** environ;
 namespace warpbio::os {
 namespace {
 
+constexpr double kNoLimit = std::numeric_limits<double>::infinity();
+
 // The number after `key` in a file of the kernel's, or its first number if `key` is empty.
-double read_figure(const char* path, const std::string& key, double fallback) {
+double read_figure(const std::string& path, const std::string& key, double fallback) {
   std::ifstream file(path);
   std::string word;
   while (!key.empty() && file >> word && word != key) {
   }
   double value = 0;
   return file >> value ? value : fallback;
+}
+
+// The folders of this process's control group and of its ancestors, any of which may set a limit.
+// A line of /proc/self/cgroup is "id:controllers:path", with no controllers in version 2; see
+// cgroups(7).
+std::vector<std::string> control_groups(const std::string& root, const std::string& controller) {
+  std::vector<std::string> folders;
+  std::ifstream file(root + "/proc/self/cgroup");
+  for (std::string id, controllers, path; std::getline(file, id, ':') &&
+                                          std::getline(file, controllers, ':') &&
+                                          std::getline(file, path);) {
+    const bool version_1 = ("," + controllers + ",").find("," + controller + ",") != path.npos;
+    if (!version_1 && !controllers.empty()) continue;
+    const std::string mount = root + "/sys/fs/cgroup" + (version_1 ? "/" + controller : "");
+    for (path += '/'; path.find('/') != path.npos;) {
+      path.erase(path.rfind('/'));
+      folders.push_back(mount + path);
+    }
+  }
+  return folders;
 }
 
 // Ends a process group unless its leader has finished.
@@ -94,20 +117,30 @@ bool run_program(Monitor& monitor, std::vector<std::string> command, const std::
   return status == 0;
 }
 
-std::optional<int> core_limit() {
-  std::ifstream limits("/sys/fs/cgroup/cpu.max");
-  double quota = 0, period = 0;
-  if (!(limits >> quota >> period) || quota <= 0 || period <= 0) return std::nullopt;
-  return static_cast<int>(std::ceil(quota / period));
+std::optional<int> core_limit(const std::string& root) {
+  const char* slurm = std::getenv("SLURM_CPUS_PER_TASK");
+  double cores = slurm != nullptr && std::atoi(slurm) > 0 ? std::atoi(slurm) : kNoLimit;
+  for (const std::string& group : control_groups(root, "cpu")) {
+    double quota = read_figure(group + "/cpu.cfs_quota_us", "", 0);
+    double period = read_figure(group + "/cpu.cfs_period_us", "", 0);
+    if (quota == 0) std::ifstream(group + "/cpu.max") >> quota >> period;
+    if (quota > 0 && period > 0) cores = std::min(cores, std::ceil(quota / period));
+  }
+  return cores < kNoLimit ? std::optional<int>(cores) : std::nullopt;
 }
 
-double free_memory() {
-  constexpr double kUnknown = std::numeric_limits<double>::infinity();
-  const double machine = 1024 * (read_figure("/proc/meminfo", "MemAvailable:", kUnknown) +
-                                 read_figure("/proc/meminfo", "SwapFree:", 0));
-  const double container = read_figure("/sys/fs/cgroup/memory.max", "", kUnknown) -
-                           read_figure("/sys/fs/cgroup/memory.stat", "anon", 0);
-  return std::min(machine, container);
+// A group's cached files do not count as used, since the kernel gives them up when asked.
+double free_memory(const std::string& root) {
+  double free = 1024 * (read_figure(root + "/proc/meminfo", "MemAvailable:", kNoLimit) +
+                        read_figure(root + "/proc/meminfo", "SwapFree:", 0));
+  for (const std::string& group : control_groups(root, "memory")) {
+    const double limit = std::min(read_figure(group + "/memory.max", "", kNoLimit),
+                                  read_figure(group + "/memory.limit_in_bytes", "", kNoLimit));
+    const double used = read_figure(group + "/memory.stat", "anon", 0) +
+                        read_figure(group + "/memory.stat", "total_rss", 0);
+    free = std::min(free, limit - used);
+  }
+  return free;
 }
 
 void prefer_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] std::size_t bytes) {

@@ -22,13 +22,14 @@ bool is_forked_copy();
 // A handler for SIGCHLD may collect the program first; that counts as success.
 bool run_program(Monitor& monitor, std::vector<std::string> command, const std::string& log);
 
-// The cores' worth of time that this process's container may use, if there is a limit.
-std::optional<int> core_limit();
+// The cores that Slurm and the control groups of a container or a job allow, if there is a limit.
+// Tests give a `root` under which they have laid out the kernel's files.
+std::optional<int> core_limit(const std::string& root = "");
 
 // --- Memory ---
 
-// The bytes that the machine and the container can still give; infinite if unknown.
-double free_memory();
+// The bytes that the machine and the control groups can still give; infinite if unknown.
+double free_memory(const std::string& root = "");
 
 // Asks for 2 MB pages, which make the first touch of a large fresh block several times faster.
 void prefer_huge_pages(void* data, std::size_t bytes);

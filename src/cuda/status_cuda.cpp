@@ -1,9 +1,11 @@
 #include <cuda_runtime_api.h>
 
-#include <cstdlib>
+#include <algorithm>
+#include <sstream>
 
 #include "build_config.h"
 #include "core/system.h"
+#include "cuda/empty_kernel.h"
 #include "cuda/runtime.h"
 #include "cuda/status.h"
 
@@ -17,6 +19,23 @@ Status unusable(Status result, const std::string& reason, const std::string& rem
   result.reason = reason;
   result.remedy = remedy;
   return result;
+}
+
+// Machine code runs on later cards of its own generation, and the last architecture's PTX on all.
+bool has_code_for(const Device& card) {
+  std::istringstream architectures(build::kCudaArchitectures);
+  int last = 0;
+  for (int built; architectures >> built; last = built) {
+    if (built <= card.capability && built / 10 == card.capability / 10) return true;
+  }
+  return last <= card.capability;
+}
+
+Status without_code(const Status& status, int capability) {
+  return unusable(status,
+                  concat("the card has compute capability ", capability, ", and the driver cannot ",
+                         "run on it what was built for ", build::kCudaArchitectures),
+                  concat("Reinstall with --configure-args=--with-cuda-arch=", capability, "."));
 }
 
 Status probe() {
@@ -42,12 +61,8 @@ Status probe() {
     result.devices.push_back(
         {card.name, 10 * card.major + card.minor, card.multiProcessorCount, card.totalGlobalMem});
   }
-  const int capability = result.devices[0].capability;
-  if (capability < std::atoi(build::kCudaArchitectures)) {
-    return unusable(result,
-                    concat("the card has compute capability ", capability,
-                           " and warpbio was built for ", build::kCudaArchitectures),
-                    concat("Reinstall with --configure-args=--with-cuda-arch=", capability, "."));
+  if (std::none_of(result.devices.begin(), result.devices.end(), has_code_for)) {
+    return without_code(result, result.devices[0].capability);
   }
   result.usable = true;
   return result;
@@ -77,6 +92,13 @@ void activate(int device) {
   }
   check(cudaSetDevice(device), "starting the card");
   has_context = true;
+  const cudaError_t code = load_empty_kernel();
+  if (code == cudaErrorNoKernelImageForDevice || code == cudaErrorInvalidDeviceFunction ||
+      code == cudaErrorUnsupportedPtxVersion || code == cudaErrorJitCompilerNotFound) {
+    cudaGetLastError();
+    fail_unusable(without_code(now, now.devices[device].capability));
+  }
+  check(code, "starting the card");
 }
 
 }  // namespace warpbio::cuda

@@ -1,8 +1,12 @@
 #include "linalg/blas.h"
 
+#include <algorithm>
+#include <cstdlib>
 #include <initializer_list>
+#include <limits>
 
 #include "core/system.h"
+#include "core/thread_limit.h"
 
 namespace warpbio::linalg {
 namespace {
@@ -34,8 +38,23 @@ int blas_threads() {
   return get == nullptr ? 0 : get();
 }
 
-BlasThreads::BlasThreads(int threads) : before_(blas_threads()) { set_blas_threads(threads); }
+int most_blas_callers(const std::string& description) {
+  if (description.find("SINGLE_THREADED") != description.npos) return 1;
+  const std::string key = "MAX_THREADS=";
+  const std::size_t at = description.find(key);
+  if (at == description.npos) return std::numeric_limits<int>::max();
+  return std::max(1, std::atoi(description.c_str() + at + key.size()));
+}
 
-BlasThreads::~BlasThreads() { set_blas_threads(before_); }
+BlasThreads::BlasThreads(int threads) : before_(blas_threads()) {
+  static const int callers = most_blas_callers(blas_description());
+  workers_before_ = limit_workers(callers);
+  set_blas_threads(threads);
+}
+
+BlasThreads::~BlasThreads() {
+  set_blas_threads(before_);
+  limit_workers(workers_before_);
+}
 
 }  // namespace warpbio::linalg
