@@ -249,6 +249,10 @@ cpp_trim_heap <- function() {
     invisible(.Call(`_warpbio_cpp_trim_heap`))
 }
 
+cpp_machine_limits <- function(root, blas) {
+    .Call(`_warpbio_cpp_machine_limits`, root, blas)
+}
+
 cpp_cuda_occupy <- function(spare) {
     .Call(`_warpbio_cpp_cuda_occupy`, spare)
 }
@@ -263,10 +267,6 @@ cpp_last_preference <- function() {
 
 cpp_assume_newest_architecture <- function(capability) {
     invisible(.Call(`_warpbio_cpp_assume_newest_architecture`, capability))
-}
-
-cpp_start_runtime <- function() {
-    invisible(.Call(`_warpbio_cpp_start_runtime`))
 }
 
 cpp_cpu_info <- function(settings) {

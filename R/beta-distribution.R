@@ -50,37 +50,37 @@
 #' beta_quantile(log_tail, 30.5, 1695.87, lower.tail = FALSE, log.p = TRUE)
 #' @export
 beta_pdf <- function(x, shape1, shape2, log = FALSE, backend = NULL, threads = NULL) {
-  beta_function(1L, x, shape1, shape2, TRUE, log, backend, threads)
+  beta_function("density", x, shape1, shape2, TRUE, log, backend, threads)
 }
 
 #' @rdname beta_pdf
 #' @export
 beta_cdf <- function(q, shape1, shape2, lower.tail = TRUE, log.p = FALSE,
                      backend = NULL, threads = NULL) {
-  beta_function(2L, q, shape1, shape2, lower.tail, log.p, backend, threads)
+  beta_function("cdf", q, shape1, shape2, lower.tail, log.p, backend, threads)
 }
 
 #' @rdname beta_pdf
 #' @export
 beta_quantile <- function(p, shape1, shape2, lower.tail = TRUE, log.p = FALSE,
                           backend = NULL, threads = NULL) {
-  beta_function(3L, p, shape1, shape2, lower.tail, log.p, backend, threads)
+  beta_function("quantile", p, shape1, shape2, lower.tail, log.p, backend, threads)
 }
 
 beta_backends <- c("auto", "cuda", "cpu", "reference", "hybrid")
 
-# `which` is 1 for the density, 2 for the CDF and 3 for the quantile. Calling the checks would take
-# a short call longer than its arithmetic, so usual arguments are let through by primitives.
+# Calling the checks would take a short call longer than its arithmetic, so usual arguments are let
+# through by primitives.
 beta_function <- function(which, x, shape1, shape2, lower_tail, logged, backend, threads) {
   if (!(is.numeric(x) && is.numeric(shape1) && is.numeric(shape2))) {
-    check_beta_vector(x, c("x", "q", "p")[which])
+    check_beta_vector(x, c(density = "x", cdf = "q", quantile = "p")[[which]])
     check_beta_vector(shape1, "shape1")
     check_beta_vector(shape2, "shape2")
   }
   flags <- is.logical(lower_tail) && is.logical(logged) && length(lower_tail) * length(logged) == 1
   if (!flags || is.na(lower_tail + logged)) {
     lower_tail <- beta_flag(lower_tail, "lower.tail")
-    logged <- beta_flag(logged, if (which == 1L) "log" else "log.p")
+    logged <- beta_flag(logged, if (which == "density") "log" else "log.p")
   }
   settings <- compute_settings(backend, threads, beta_backends)
   cpp_beta(settings, which, x, shape1, shape2, lower_tail, logged, warn_of_nans)

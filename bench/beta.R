@@ -46,7 +46,7 @@ per_element <- function() {
   data <- varied_shapes(size(1e6))
   compare <- function(name, x, label) {
     report(
-      sprintf("%s, %g shape pairs, %s, 1 thread", name, length(x), label),
+      sprintf("%s, %g shape pairs, %s, 1 thread", name, length(data$a), label),
       time_processor(function() ours[[name]](x, data$a, data$b, backend = "cpu", threads = 1)),
       "R", time_processor(function() base_r[[name]](x, data$a, data$b))
     )
@@ -54,6 +54,10 @@ per_element <- function() {
   compare("pdf", data$x, "x in the body")
   compare("cdf", data$x, "x in the body")
   compare("cdf", runif(size(1e6)), "x uniform")
+  depth <- rpois(size(1e6), 30)
+  methylated <- rbinom(length(depth), depth, runif(length(depth)))
+  data <- list(a = methylated + 1, b = depth - methylated + 1)
+  compare("cdf", 0.5, "read counts")
   data <- varied_shapes(size(1e5))
   compare("quantile", runif(size(1e5)), "p uniform")
 }

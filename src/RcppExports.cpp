@@ -12,12 +12,12 @@ Rcpp::Rostream<false>& Rcpp::Rcerr = Rcpp::Rcpp_cerr_get();
 #endif
 
 // cpp_beta
-SEXP cpp_beta(SEXP settings, int which, SEXP x, SEXP shape1, SEXP shape2, bool lower_tail, bool logged, SEXP warn);
+SEXP cpp_beta(SEXP settings, std::string which, SEXP x, SEXP shape1, SEXP shape2, bool lower_tail, bool logged, SEXP warn);
 RcppExport SEXP _warpbio_cpp_beta(SEXP settingsSEXP, SEXP whichSEXP, SEXP xSEXP, SEXP shape1SEXP, SEXP shape2SEXP, SEXP lower_tailSEXP, SEXP loggedSEXP, SEXP warnSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
-    Rcpp::traits::input_parameter< int >::type which(whichSEXP);
+    Rcpp::traits::input_parameter< std::string >::type which(whichSEXP);
     Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
     Rcpp::traits::input_parameter< SEXP >::type shape1(shape1SEXP);
     Rcpp::traits::input_parameter< SEXP >::type shape2(shape2SEXP);
@@ -776,6 +776,17 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// cpp_machine_limits
+SEXP cpp_machine_limits(std::string root, std::string blas);
+RcppExport SEXP _warpbio_cpp_machine_limits(SEXP rootSEXP, SEXP blasSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::string >::type root(rootSEXP);
+    Rcpp::traits::input_parameter< std::string >::type blas(blasSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_machine_limits(root, blas));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_cuda_occupy
 SEXP cpp_cuda_occupy(double spare);
 RcppExport SEXP _warpbio_cpp_cuda_occupy(SEXP spareSEXP) {
@@ -810,14 +821,6 @@ RcppExport SEXP _warpbio_cpp_assume_newest_architecture(SEXP capabilitySEXP) {
 BEGIN_RCPP
     Rcpp::traits::input_parameter< int >::type capability(capabilitySEXP);
     cpp_assume_newest_architecture(capability);
-    return R_NilValue;
-END_RCPP
-}
-// cpp_start_runtime
-void cpp_start_runtime();
-RcppExport SEXP _warpbio_cpp_start_runtime() {
-BEGIN_RCPP
-    cpp_start_runtime();
     return R_NilValue;
 END_RCPP
 }
@@ -1047,11 +1050,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_pk_cubin_size", (DL_FUNC) &_warpbio_cpp_pk_cubin_size, 4},
     {"_warpbio_cpp_heap_bytes", (DL_FUNC) &_warpbio_cpp_heap_bytes, 0},
     {"_warpbio_cpp_trim_heap", (DL_FUNC) &_warpbio_cpp_trim_heap, 0},
+    {"_warpbio_cpp_machine_limits", (DL_FUNC) &_warpbio_cpp_machine_limits, 2},
     {"_warpbio_cpp_cuda_occupy", (DL_FUNC) &_warpbio_cpp_cuda_occupy, 1},
     {"_warpbio_cpp_assume_machine", (DL_FUNC) &_warpbio_cpp_assume_machine, 1},
     {"_warpbio_cpp_last_preference", (DL_FUNC) &_warpbio_cpp_last_preference, 0},
     {"_warpbio_cpp_assume_newest_architecture", (DL_FUNC) &_warpbio_cpp_assume_newest_architecture, 1},
-    {"_warpbio_cpp_start_runtime", (DL_FUNC) &_warpbio_cpp_start_runtime, 0},
     {"_warpbio_cpp_cpu_info", (DL_FUNC) &_warpbio_cpp_cpu_info, 1},
     {"_warpbio_cpp_cuda_info", (DL_FUNC) &_warpbio_cpp_cuda_info, 0},
     {"_warpbio_cpp_cuda_usage", (DL_FUNC) &_warpbio_cpp_cuda_usage, 0},

@@ -29,9 +29,9 @@ beta::Argument as_argument(SEXP x) {
 
 }  // namespace
 
-// `which` counts from 1 in the order of beta::Function. `warn` is called if NaNs were produced.
+// `warn` is called if NaNs were produced.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_beta(SEXP settings, int which, SEXP x, SEXP shape1, SEXP shape2, bool lower_tail,
+SEXP cpp_beta(SEXP settings, std::string which, SEXP x, SEXP shape1, SEXP shape2, bool lower_tail,
               bool logged, SEXP warn) {
   return bind::with_context(settings, [&](const Context& context) -> SEXP {
     // As in R, the first of the longest arguments gives its attributes, and an empty one wins.
@@ -44,7 +44,7 @@ SEXP cpp_beta(SEXP settings, int which, SEXP x, SEXP shape1, SEXP shape2, bool l
     const Rcpp::RObject result = bind::allocate(context, REALSXP, size, "The result");
     if (empty) return result;
     SHALLOW_DUPLICATE_ATTRIB(result, longest);
-    const beta::Request request = {static_cast<beta::Function>(which - 1), lower_tail, logged};
+    const beta::Request request = {beta::parse_function(which), lower_tail, logged};
     const beta::Job job = {request, as_argument(x), as_argument(shape1), as_argument(shape2),
                            size,    REAL(result)};
     if (beta::evaluate(context, job)) Rcpp::Function{warn}();

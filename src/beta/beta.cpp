@@ -3,7 +3,9 @@
 
 #include <algorithm>
 
+#include "beta/repeats.h"
 #include "beta/table.h"
+#include "core/error.h"
 #include "cuda/dispatch.h"
 
 namespace warpbio::beta {
@@ -12,6 +14,7 @@ namespace {
 // Nanoseconds a value for the density, the CDF and the quantile on one core with AVX-512.
 constexpr double kDirectNanoseconds[] = {40, 120, 800};
 constexpr double kTableNanoseconds = 3;
+constexpr double kShareComputed = 0.15;  // of that time, if the arguments repeat
 
 // Beyond these shapes the body of a distribution is too narrow for the cells of a table.
 constexpr double kLargestTableShape = 2000;
@@ -30,7 +33,8 @@ Cost estimate_cost(const Context& context, const Job& job) {
                            std::min(job.shape1[0], job.shape2[0]) <= kLargestTableShape);
   const auto [threads, simd] = processor(context);
   const double narrowness = simd >= Simd::avx512 ? 1 : simd == Simd::avx2 ? 2 : 5;
-  const double cpu = (tabled ? kTableNanoseconds : kDirectNanoseconds[function]) * narrowness;
+  const double direct = kDirectNanoseconds[function] * (has_repeats(job) ? kShareComputed : 1);
+  const double cpu = (tabled ? kTableNanoseconds : direct) * narrowness;
   const int copies = 2 + (job.shape1.size() > 1) + (job.shape2.size() > 1);
   const double copy = std::max(kCopyNanoseconds / threads, kFastestCopyNanoseconds);
   const double seconds = 1e-9 * static_cast<double>(job.size);
@@ -39,6 +43,13 @@ Cost estimate_cost(const Context& context, const Job& job) {
 }
 
 }  // namespace
+
+Function parse_function(std::string_view name) {
+  if (name == "density") return Function::density;
+  if (name == "cdf") return Function::cdf;
+  if (name == "quantile") return Function::quantile;
+  fail("internal", "There is no beta function called \"", name, "\".");
+}
 
 bool evaluate(const Context& context, const Job& job) {
   const Backend backend = choose_backend(context, estimate_cost(context, job));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 #include "beta/request.h"
 #include "core/context.h"
@@ -38,6 +39,9 @@ struct Job {
 
   bool shares_shapes() const { return shape1.size() == 1 && shape2.size() == 1; }
 };
+
+// "density", "cdf" or "quantile".
+Function parse_function(std::string_view name);
 
 // Each fills the result, and tells whether a NaN came from arguments that were not NaN.
 bool evaluate(const Context& context, const Job& job);

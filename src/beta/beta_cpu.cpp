@@ -52,7 +52,8 @@ CpuEvaluator::CpuEvaluator(const Context& context, const Job& job)
     : context_(context),
       job_(job),
       kernels_(kernels_for(context.simd)),
-      table_(context, job, kernels_) {}
+      table_(context, job, kernels_),
+      caches_(has_repeats(job) ? context.threads : 0) {}
 
 void CpuEvaluator::run(std::size_t begin, std::size_t end) {
   if (has_table()) {
@@ -68,8 +69,13 @@ void CpuEvaluator::run(std::size_t begin, std::size_t end) {
   // Many pieces even out the threads, and keep an interrupt from waiting for long.
   const std::size_t share = round_up(divide_up(end - begin, 16 * context_.threads), kBlock);
   const std::size_t grain = std::min<std::size_t>(share, 1 << 16);
-  parallel_ranges(context_, end - begin, grain, [&](std::size_t from, std::size_t to, int) {
-    run_direct(begin + from, begin + to);
+  parallel_ranges(context_, end - begin, grain, [&](std::size_t from, std::size_t to, int worker) {
+    if (caches_.empty()) {
+      run_direct(begin + from, begin + to);
+    } else {
+      if (!caches_[worker]) caches_[worker].emplace();
+      run_cached(begin + from, begin + to, *caches_[worker]);
+    }
     context_.monitor->advance(to - from);
   });
 }
@@ -81,6 +87,33 @@ void CpuEvaluator::run_direct(std::size_t begin, std::size_t end) {
     const std::size_t shapes = job_.shares_shapes() ? 1 : count;
     compute(job_.x.view(begin, count, x), job_.shape1.view(begin, shapes, a),
             job_.shape2.view(begin, shapes, b), count, job_.result + begin);
+  }
+}
+
+// What the cache lacks is collected, so that the direct method gets full registers.
+void CpuEvaluator::run_cached(std::size_t begin, std::size_t end, ResultCache& cache) {
+  double scratch[3][kBlock], missed[3][kLongestBatch], values[kLongestBatch];
+  std::size_t missed_at[kLongestBatch], misses = 0;
+  for (; begin < end; begin += kBlock) {
+    const std::size_t count = std::min(kBlock, end - begin);
+    const double* x = job_.x.view(begin, count, scratch[0]);
+    const double* a = job_.shape1.view(begin, count, scratch[1]);
+    const double* b = job_.shape2.view(begin, count, scratch[2]);
+    for (std::size_t i = 0; i < count; ++i) {
+      const ResultCache::Entry key = ResultCache::key(x[i], a[i], b[i]), &found = cache.place(key);
+      job_.result[begin + i] = found.result;
+      missed[0][misses] = x[i], missed[1][misses] = a[i], missed[2][misses] = b[i];
+      missed_at[misses] = begin + i;
+      misses += !ResultCache::same(found, key);
+    }
+    if (misses < kBlock && begin + count < end) continue;
+    compute(missed[0], missed[1], missed[2], misses, values);
+    for (std::size_t i = 0; i < misses; ++i) {
+      ResultCache::Entry entry = ResultCache::key(missed[0][i], missed[1][i], missed[2][i]);
+      job_.result[missed_at[i]] = entry.result = values[i];
+      cache.place(entry) = entry;
+    }
+    misses = 0;
   }
 }
 

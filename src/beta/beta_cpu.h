@@ -2,9 +2,11 @@
 #pragma once
 
 #include <atomic>
+#include <optional>
 
 #include "beta/beta.h"
 #include "beta/kernels.h"
+#include "beta/repeats.h"
 #include "beta/table.h"
 
 namespace warpbio::beta {
@@ -21,6 +23,7 @@ class CpuEvaluator {
 
  private:
   void run_direct(std::size_t begin, std::size_t end);
+  void run_cached(std::size_t begin, std::size_t end, ResultCache& cache);
   void run_table(std::size_t begin, std::size_t end);
   void compute(const double* x, const double* a, const double* b, std::size_t count,
                double* result);
@@ -29,6 +32,7 @@ class CpuEvaluator {
   const Job& job_;
   const Kernels kernels_;
   const Table table_;
+  std::vector<std::optional<ResultCache>> caches_;  // by thread; none unless arguments repeat
   std::atomic<bool> produced_nan_{false};
 };
 

@@ -13,7 +13,7 @@ namespace isa {
 using Register = double __attribute__((vector_size(32)));
 using Bits = u64 __attribute__((vector_size(32)));
 using Flags = decltype(Register() < Register());
-constexpr int kRegisters = 2;
+constexpr int kRegisters = 4;
 
 WARPBIO_INLINE bool any(Flags flags) { return _mm256_movemask_pd(Register(flags)) != 0; }
 WARPBIO_INLINE Register choose(Flags flags, Register yes, Register no) {

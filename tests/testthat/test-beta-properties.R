@@ -67,3 +67,20 @@ test_that("results do not depend on the number of threads: cpu", {
     }
   }
 })
+
+test_that("arguments that repeat give the very values that they give alone", {
+  withr::local_seed(1)
+  distinct <- expand.grid(x = c(0.3, 0.5, 1, NA, NaN), a = c(1:40, -1), b = 1:30)
+  rows <- sample(nrow(distinct), 1e5, TRUE)
+  for (f in list(beta_pdf, beta_cdf, beta_quantile)) {
+    call <- function(i, threads) {
+      expect_warning(
+        values <- with(distinct[i, ], f(x, a, b, backend = "cpu", threads = threads)),
+        class = "warpbio_nan_warning"
+      )
+      values
+    }
+    alone <- call(TRUE, 1)[rows]
+    for (threads in 1:2) expect_identical(call(rows, threads), alone)
+  }
+})

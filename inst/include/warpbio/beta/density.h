@@ -14,13 +14,13 @@ template <class V>
 struct Shape {
   V value;                  // a
   DoubleDouble<V> inverse;  // 1 / A
-  DoubleDouble<V> stretch;  // C / A
+  DoubleDouble<V> scale;    // C / A
 };
 
 template <class V>
 WARPBIO_INLINE Shape<V> choose(const Mask<V>& mask, const Shape<V>& yes, const Shape<V>& no) {
   return {choose(mask, yes.value, no.value), choose(mask, yes.inverse, no.inverse),
-          choose(mask, yes.stretch, no.stretch)};
+          choose(mask, yes.scale, no.scale)};
 }
 
 // All that depends on the shapes alone.
@@ -70,8 +70,8 @@ WARPBIO_INLINE DoubleDouble<V> log_power(const Shape<V>& a, const DoubleDouble<V
                                          const DoubleDouble<V>& gap) {
   // A product near the underflow threshold would lose its low part.
   const Mask<V> tiny = x.high < 0x1p-900;
-  const DoubleDouble<V> lifted = {x.high * choose(tiny, V(0x1p200), V(1.0)), x.low};
-  return precise_log(lifted * a.stretch, gap * a.inverse, choose(tiny, V(-200.0), V(0.0))) *
+  const DoubleDouble<V> rescaled = {x.high * choose(tiny, V(0x1p200), V(1.0)), x.low};
+  return precise_log(rescaled * a.scale, gap * a.inverse, choose(tiny, V(-200.0), V(0.0))) *
          a.value;
 }
 

@@ -75,12 +75,12 @@ WARPBIO_HD inline V first_guess(const Target<V>& target, const Shapes<V>& shapes
   return shift_logit(V(0.5), clamp_to(guess, V(-800.0), V(40.0)));
 }
 
-// log(tail / target) for the target's smaller tail, and its rates in the direction in which it
-// grows.
+// log(tail / target) for the target's smaller tail, and its derivatives in the direction in which
+// it grows.
 template <class V>
 struct Residual {
   V value;
-  Rates<V> rates;
+  Derivatives<V> derivatives;
 };
 
 template <class V>
@@ -88,7 +88,7 @@ WARPBIO_HD inline Residual<V> residual_at(const V& x, const Target<V>& target,
                                           const Shapes<V>& shapes, const Mask<V>& wanted) {
   const Tail<V> tail = direct_tail(x, shapes, wanted);
   const DoubleDouble<V> log_tail = precise_log(tail.probability);
-  const Residual<V> direct = {(log_tail - target.log_small).high, tail.rates};
+  const Residual<V> direct = {(log_tail - target.log_small).high, tail.derivatives};
   const Mask<V> opposite = wanted && tail.upper != target.upper;
   if (!any(opposite)) return direct;
 
@@ -99,17 +99,18 @@ WARPBIO_HD inline Residual<V> residual_at(const V& x, const Target<V>& target,
                    precise_exp(target.log_large - target.log_small).value;
   const Mask<V> close = magnitude(rough) < 0.1 && magnitude(excess) < 0.2;
   const V value = choose(close, precise_log1p(to_double_double(excess)).high, rough);
-  const V slope = tail.rates.slope * p.value / p.complement;
-  const Rates<V> rates = {slope, -(tail.rates.bend + tail.rates.slope) - slope};
-  return {choose(opposite, value, direct.value), choose(opposite, rates, direct.rates)};
+  const V slope = tail.derivatives.slope * p.value / p.complement;
+  const Derivatives<V> derivatives = {
+      slope, -(tail.derivatives.curvature + tail.derivatives.slope) - slope};
+  return {choose(opposite, value, direct.value), choose(opposite, derivatives, direct.derivatives)};
 }
 
-// The step to the root of the exponential with this value, slope and bend. It converges cubically,
-// like Halley's, but does not creep where the function is itself an exponential.
+// The step to the root of the exponential with this value, slope and curvature. It converges
+// cubically, like Halley's, but does not creep where the function is itself an exponential.
 template <class V>
 WARPBIO_INLINE V exponential_step(const Residual<V>& residual) {
-  const V newton = -residual.value / residual.rates.slope;
-  const V w = clamp_to(residual.rates.bend * newton, V(-0.999), V(1e300));
+  const V newton = -residual.value / residual.derivatives.slope;
+  const V w = clamp_to(residual.derivatives.curvature * newton, V(-0.999), V(1e300));
   return newton *
          choose(magnitude(w) < 1e-100, V(1.0), precise_log1p(to_double_double(w)).high / w);
 }
@@ -143,8 +144,8 @@ WARPBIO_HD inline V quantile(const V& p, const Shapes<V>& shapes, bool lower_tai
     result = choose(active, choose(usable, clamp_to(next, low, high), x), result);
 
     // The error after a step is about its cube times the third derivative over the first.
-    const V bend = magnitude(residual.rates.bend);
-    const V third = 1.0 + bend * (bend + residual.rates.slope) +
+    const V curvature = magnitude(residual.derivatives.curvature);
+    const V third = 1.0 + curvature * (curvature + residual.derivatives.slope) +
                     (shapes.a.value + shapes.b.value) * x * (1.0 - x);
     V probe = clamp_to(next, V(kFirstInside), V(kLastInside));
     active = active && !(usable && (size * size * (size * third) < 1e-17 || probe == x));

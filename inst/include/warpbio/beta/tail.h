@@ -14,21 +14,22 @@ constexpr double kLastTerm = 0x1p-55;
 // The power term over the tail is also the derivative of log(tail) by logit(x). It and its own
 // logarithmic derivative come free, and steer the search for a quantile.
 template <class V>
-struct Rates {
-  V slope, bend;
+struct Derivatives {
+  V slope, curvature;
 };
 
 template <class V>
-WARPBIO_INLINE Rates<V> choose(const Mask<V>& mask, const Rates<V>& yes, const Rates<V>& no) {
-  return {choose(mask, yes.slope, no.slope), choose(mask, yes.bend, no.bend)};
+WARPBIO_INLINE Derivatives<V> choose(const Mask<V>& mask, const Derivatives<V>& yes,
+                                     const Derivatives<V>& no) {
+  return {choose(mask, yes.slope, no.slope), choose(mask, yes.curvature, no.curvature)};
 }
 
 // The continued fraction of DiDonato and Morris (1992, ACM TOMS 18), for a >= 1 and x below the
 // mean. It takes x through lambda, which is what keeps it from cancelling at large shapes. Summing
 // the differences of its convergents keeps the rounding errors of late terms small.
 template <class V>
-WARPBIO_HD inline Rates<V> continued_fraction(const V& x, const V& y, const V& lambda, const V& a,
-                                              const V& b, Mask<V> active) {
+WARPBIO_HD inline Derivatives<V> continued_fraction(const V& x, const V& y, const V& lambda,
+                                                    const V& a, const V& b, Mask<V> active) {
   constexpr int kMostTerms = 500;  // about 100 are the most ever needed
   const V first_inverse = 1.0 / (a + 1.0), lambda1 = lambda + 1.0, y1 = y + 1.0, sum = a + b;
   const V head = a * first_inverse * lambda1;
@@ -63,7 +64,7 @@ constexpr double kUniformShape = 400, kUniformDeviations = 3;
 // the integrand is exp(-z^2 / 2) f(z), where f = z / w, and w = lambda / sigma solves
 // w w' = z (1 + skew w - w^2 / (a + b)). The power series of f is integrated term by term.
 template <class V>
-WARPBIO_HD inline Rates<V> uniform_expansion(const V& lambda, const V& a, const V& b) {
+WARPBIO_HD inline Derivatives<V> uniform_expansion(const V& lambda, const V& a, const V& b) {
   constexpr int kTerms = 14;
   const V over_a = 1.0 / a, over_b = 1.0 / b, over_sum = 1.0 / (a + b);
   const V sigma = root(a * over_sum * b), skew = sigma * (over_b - over_a);
@@ -138,7 +139,7 @@ template <class V>
 struct Tail {
   Mask<V> upper;  // which one it is
   Scaled<V> probability;
-  Rates<V> rates;  // by logit(1 - x) for an upper tail
+  Derivatives<V> derivatives;  // by logit(1 - x) for an upper tail
 };
 
 // For 0 < x < 1. Only the lanes in `wanted` are sure to converge.
@@ -147,9 +148,9 @@ WARPBIO_HD inline Tail<V> direct_tail(const V& argument, const Shapes<V>& shapes
                                       const Mask<V>& wanted) {
   const Point<V> point = make_point(argument, shapes);
   // The sides meet at the mean of the shapes raised to at least 1.
-  const V a_lift = at_least(1.0 - shapes.a.value, V(0.0));
-  const V b_lift = at_least(1.0 - shapes.b.value, V(0.0));
-  const Mask<V> upper = point.lambda.high + a_lift * point.y.high < b_lift * argument;
+  const V a_shortfall = at_least(1.0 - shapes.a.value, V(0.0));
+  const V b_shortfall = at_least(1.0 - shapes.b.value, V(0.0));
+  const Mask<V> upper = point.lambda.high + a_shortfall * point.y.high < b_shortfall * argument;
   const Shape<V> a = choose(upper, shapes.b, shapes.a), b = choose(upper, shapes.a, shapes.b);
   const DoubleDouble<V> x = choose(upper, point.y, point.x), y = choose(upper, point.x, point.y);
   const DoubleDouble<V> lambda = choose(upper, -point.lambda, point.lambda);
@@ -160,19 +161,21 @@ WARPBIO_HD inline Tail<V> direct_tail(const V& argument, const Shapes<V>& shapes
                                deviations * (deviations / a.value + deviations / b.value) < 1.0;
   const Mask<V> by_fraction = wanted && !by_series && !by_expansion;
 
-  Rates<V> rates = continued_fraction(x.high, y.high, lambda.high, a.value, b.value, by_fraction);
+  Derivatives<V> derivatives =
+      continued_fraction(x.high, y.high, lambda.high, a.value, b.value, by_fraction);
   if (any(by_expansion)) {
-    rates = choose(by_expansion, uniform_expansion(lambda.high, a.value, b.value), rates);
+    derivatives =
+        choose(by_expansion, uniform_expansion(lambda.high, a.value, b.value), derivatives);
   }
   const Scaled<V> term = power_term(point, shapes);
-  Scaled<V> tail = {term.factor / rates.slope, term.exponent};
+  Scaled<V> tail = {term.factor / derivatives.slope, term.exponent};
   if (any(by_series)) {
     const DoubleDouble<V> exponent = log_tail_series(x, -lambda - y, a, b, by_series);
     const V slope = expand(Scaled<V>{term.factor, term.exponent - exponent}).value;
-    rates = choose(by_series, Rates<V>{slope, lambda.high - slope}, rates);
+    derivatives = choose(by_series, Derivatives<V>{slope, lambda.high - slope}, derivatives);
     tail = {choose(by_series, V(1.0), tail.factor), choose(by_series, exponent, tail.exponent)};
   }
-  return {upper, tail, rates};
+  return {upper, tail, derivatives};
 }
 
 // log(1 - value).
