@@ -301,6 +301,10 @@ cpp_wf_simulate <- function(settings, model, wanted) {
     .Call(`_warpbio_cpp_wf_simulate`, settings, model, wanted)
 }
 
+cpp_wf_simulate_spectrum <- function(settings, model, generation, sample, with_replacement, draw, seed) {
+    .Call(`_warpbio_cpp_wf_simulate_spectrum`, settings, model, generation, sample, with_replacement, draw, seed)
+}
+
 cpp_wf_sample <- function(settings, counts, slice, chromosomes, sample, with_replacement, seed) {
     .Call(`_warpbio_cpp_wf_sample`, settings, counts, slice, chromosomes, sample, with_replacement, seed)
 }
@@ -323,5 +327,25 @@ cpp_wf_poisson <- function(means, seed, replicate) {
 
 cpp_wf_binomials <- function(settings, size, means, words) {
     .Call(`_warpbio_cpp_wf_binomials`, settings, size, means, words)
+}
+
+cpp_wf_diffusion <- function(settings, models, samples, tolerance, by_class) {
+    .Call(`_warpbio_cpp_wf_diffusion`, settings, models, samples, tolerance, by_class)
+}
+
+cpp_wf_relaxation <- function(model) {
+    .Call(`_warpbio_cpp_wf_relaxation`, model)
+}
+
+cpp_vcf_samples <- function(settings, stream) {
+    .Call(`_warpbio_cpp_vcf_samples`, settings, stream)
+}
+
+cpp_vcf_allele_counts <- function(settings, stream, population_of, populations, use_ancestral, block_size) {
+    .Call(`_warpbio_cpp_vcf_allele_counts`, settings, stream, population_of, populations, use_ancestral, block_size)
+}
+
+cpp_project_sites <- function(settings, rows, sample, weights) {
+    .Call(`_warpbio_cpp_project_sites`, settings, rows, sample, weights)
 }
 

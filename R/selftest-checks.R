@@ -45,7 +45,7 @@ selftest_beta <- function() {
 
 selftest_wf <- function() {
   check <- function(model, n) {
-    inner <- function(spectrum) as.vector(spectrum)[-c(1, length(spectrum))]
+    inner <- function(spectrum) suppressMessages(as.vector(spectrum))[-c(1, length(spectrum))]
     selftest_check(
       4, function(backend) {
         inner(wf_sfs(wf_simulate(model, seed = 1, backend = backend), n, draw = TRUE, seed = 2))

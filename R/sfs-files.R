@@ -1,8 +1,8 @@
 #' Read and write spectra
 #'
-#' `read_sfs()` reads dadi's `.fs` format, or the single headerless line that realSFS writes. Either
-#' may be gzipped. `write_sfs()` writes `.fs`, gzipped if the name ends in `.gz`, with enough digits
-#' to read back exactly.
+#' `read_sfs()` reads dadi's `.fs` format, fastsimcoal's `.obs` layouts, or the single headerless
+#' line that realSFS writes. Any may be gzipped. `write_sfs()` writes the first two, gzipped if the
+#' name ends in `.gz`, with enough digits to read back exactly.
 #'
 #' An `.fs` file has comment lines that start with `#`; a header with the number of bins
 #' (chromosomes + 1) of each population, then optionally `folded` or `unfolded` and labels in double
@@ -10,15 +10,24 @@
 #' same length with 1 for the masked cells and 0 for the rest. A line with too few or too many
 #' values is an error.
 #'
+#' An `.obs` file holds one observation of one deme, of two (`jointDAFpop1_0`), or of any number
+#' (`DSFS`). The axes are in the order of the demes' numbers. It has no labels and no mask.
+#'
+#' If a file does not say whether it is folded and its upper half is empty, a message says that it
+#' may be.
+#'
 #' @param path The file.
 #' @param n The sample sizes in chromosomes. A headerless file needs them; a header must agree.
-#' @param folded Whether a headerless file is folded.
+#' @param folded Whether a headerless or `.obs` file is folded. By default the latter is if its name
+#'   has `MAFpop` or `MSFS`, as fastsimcoal's rule is.
 #' @param mask_corners Whether to mask the two monomorphic cells whatever the file says.
 #' @inheritParams table-arguments
 #' @param sep,dec What stands between the values, and their decimal mark. By default, blanks and a
 #'   point.
 #' @param x An [sfs].
-#' @param comment Lines of text to write at the top.
+#' @param comment Lines of text to write at the top of an `.fs` file.
+#' @param format `"dadi"`; `"fastsimcoal"` for the layout of one, two or more demes; or
+#'   `"fastsimcoal_multi"` for the last of those, whatever their number.
 #' @return `read_sfs()` returns an [sfs], and `write_sfs()` returns `path`, invisibly.
 #' @inherit sfs_fold references
 #' @examples
@@ -41,6 +50,11 @@ read_sfs <- function(path, n = NULL, folded = FALSE, mask_corners = TRUE, sep = 
   text <- found$text
   lines <- found$lines
   if (length(lines) == 0) stop_file(path, "there is no spectrum in it.")
+  if (is_obs_file(text)) {
+    folded <- if (missing(folded)) names_minor_alleles(path) else check_flag(folded)
+    x <- read_obs(text, lines, source, n, folded, check_flag(mask_corners))
+    return(note_if_folded(x, path))
+  }
   if (!c(header, !is_headerless(text, n, source))[1]) {
     if (is.null(n)) abort("input", "A spectrum without a header needs its sample sizes as `n`.")
     header <- list(dims = n + 1, folded = check_flag(folded))
@@ -62,7 +76,19 @@ read_sfs <- function(path, n = NULL, folded = FALSE, mask_corners = TRUE, sep = 
   }
   if (length(lines) > 2) stop_file(path, "there is more after the mask.", line = lines[3])
   check_sfs_values(values, mask, header, path, lines[1])
-  new_sfs(values, as.integer(header$dims), mask, header$folded, header$populations)
+  x <- new_sfs(values, as.integer(header$dims), mask, header$folded, header$populations)
+  if (isTRUE(header$says_unfolded)) x else note_if_folded(x, path)
+}
+
+note_if_folded <- function(x, path) {
+  upper <- folded_away(dim(x)) & !corner_mask(x)
+  if (!is_folded(x) && any(upper) && sum(x) > 0 && all(unmasked_values(x)[upper] == 0)) {
+    inform(
+      "maybe_folded", "The upper half of the spectrum in ", quoted(path), " is empty, so it ",
+      "may be folded. If so, give `folded = TRUE`, or apply sfs_fold()."
+    )
+  }
+  x
 }
 
 is_headerless <- function(text, n, source) {
@@ -101,7 +127,8 @@ parse_sfs_header <- function(text, n, path, lines) {
     refuse("the samples have ", enumerate(dims - 1), " chromosomes, but `n` is ", enumerate(n), ".")
   }
   list(
-    dims = dims, folded = tolower(parts[3]) == "folded", populations = if (length(labels)) labels
+    dims = dims, folded = tolower(parts[3]) == "folded", says_unfolded = nzchar(parts[3]),
+    populations = if (length(labels)) labels
   )
 }
 
@@ -135,13 +162,25 @@ check_sfs_values <- function(values, mask, header, path, line) {
 
 #' @rdname read_sfs
 #' @export
-write_sfs <- function(x, path, comment = NULL) {
-  labels <- normalise_text(attr(check_sfs(x), "populations"))
+write_sfs <- function(x, path, comment = NULL, format = "dadi") {
+  check_sfs(x)
+  check_choice(format, c("dadi", "fastsimcoal", "fastsimcoal_multi"))
+  lines <- if (format == "dadi") fs_lines(x, comment) else obs_lines(x, format != "fastsimcoal")
+  write <- function(temporary) {
+    connection <- if (endsWith(path, ".gz")) gzfile(temporary, "wb") else file(temporary, "wb")
+    on.exit(close(connection))
+    writeLines(enc2utf8(lines), connection, useBytes = TRUE)
+  }
+  write_atomically(check_path(path), function(temporary) write_checked(write(temporary)))
+}
+
+fs_lines <- function(x, comment) {
+  labels <- normalise_text(attr(x, "populations"))
   if (any(grepl("[\"\r\n]", labels))) {
     abort("input", "The .fs format cannot hold labels with double quotes or line breaks.")
   }
   in_file_order <- function(cells) paste(aperm(array(cells, dim(x))), collapse = " ")
-  lines <- c(
+  c(
     sprintf("# %s", unlist(strsplit(as_ids(comment), "[\r\n]+"))),
     paste(
       c(dim(x), if (is_folded(x)) "folded" else "unfolded", sprintf("\"%s\"", labels)),
@@ -150,10 +189,4 @@ write_sfs <- function(x, path, comment = NULL) {
     in_file_order(ifelse(is.na(as.vector(x)), "nan", sprintf("%.17g", as.vector(x)))),
     in_file_order(as.integer(is.na(x)))
   )
-  write <- function(temporary) {
-    connection <- if (endsWith(path, ".gz")) gzfile(temporary, "wb") else file(temporary, "wb")
-    on.exit(close(connection))
-    writeLines(enc2utf8(lines), connection, useBytes = TRUE)
-  }
-  write_atomically(check_path(path), function(temporary) write_checked(write(temporary)))
 }

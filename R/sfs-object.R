@@ -7,11 +7,13 @@ sfs_format <- 1L
 #'
 #' Masked cells keep their values, but all statistics, likelihoods and plots ignore them, as do
 #' `sum()`, `max()` and their like. `is.na()` gives the mask, and `as.array()` a plain array with
-#' `NA` in the masked cells. Arithmetic on two spectra joins their masks. The attributes `folded`
+#' `NA` in the masked cells. Arithmetic on two spectra joins their masks, and `t()` and
+#' `aperm()` move the mask and the labels with the cells. The attributes `folded`
 #' and `populations` say whether it is folded, and give the labels if there are any.
 #'
 #' @param x A numeric vector or array. `NA` cells are masked, as are the two monomorphic corners.
-#' @param folded Whether `x` already counts minor alleles.
+#' @param folded Whether `x` already counts minor alleles. It must still have all its cells, with
+#'   0 or `NA` in those that folding empties.
 #' @param populations A label for each dimension, or `NULL`.
 #' @return An array of class `sfs`.
 #' @inherit sfs_fold references
@@ -34,7 +36,13 @@ as_sfs <- function(x, folded = FALSE, populations = NULL) {
   if (!is.null(populations) && !labelled) {
     stop_input("populations", counted(length(dims), "label"), populations)
   }
-  new_sfs(x, dims, corner_mask(x), check_flag(folded), populations)
+  if (check_flag(folded) && any(x[folded_away(dims) & !corner_mask(x)] != 0, na.rm = TRUE)) {
+    abort(
+      "input", "`x` is said to be folded, but has sites in its upper half. A folded spectrum ",
+      "keeps all n + 1 cells: add zeros after the minor-allele counts 0 to n / 2."
+    )
+  }
+  new_sfs(x, dims, corner_mask(x), folded, populations)
 }
 
 new_sfs <- function(values, dims, mask, folded, populations) {
@@ -94,6 +102,25 @@ as.array.sfs <- function(x, ...) {
 }
 
 #' @export
+aperm.sfs <- function(a, perm = NULL, ...) {
+  warn_unused(...)
+  axes <- seq_along(dim(check_sfs(a)))
+  labels <- attr(a, "populations")
+  order <- if (is.null(perm)) rev(axes) else match(perm, if (is.character(perm)) labels else axes)
+  if (!identical(sort(order, na.last = TRUE), axes)) {
+    stop_input("perm", "an order of all the populations, by number or label", perm)
+  }
+  permute <- function(cells) aperm(array(cells, dim(a)), order)
+  update_sfs(a, permute(a), dim(a)[order], permute(is.na(a)), populations = labels[order])
+}
+
+#' @export
+t.sfs <- function(x) {
+  if (length(dim(x)) > 2) abort("input", "t() needs one or two populations. Use aperm().")
+  aperm(x)
+}
+
+#' @export
 Summary.sfs <- function(..., na.rm = FALSE) {
   cells <- lapply(list(...), function(x) if (inherits(x, "sfs")) as.vector(x)[!is.na(x)] else x)
   do.call(.Generic, c(cells, na.rm = na.rm)) # nolint: object_usage_linter.
@@ -128,6 +155,9 @@ print.sfs <- function(x, digits = 5, ...) {
     counted(sum(is.na(x)), "cell"), " masked\n",
     sep = ""
   )
+  if (!is.null(attr(x, "error"))) {
+    cat(sprintf("Diffusion limit, with an estimated relative error under %.1g\n", attr(x, "error")))
+  }
   if (length(dim(x)) == 1 || length(x) <= 500) {
     print(signif(as.array(x), digits), na.print = "-", ...)
   } else {

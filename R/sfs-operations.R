@@ -32,9 +32,12 @@ sfs_fold <- function(x) {
     return(x)
   }
   values <- known_values(x)
-  share <- (1 - sign(2 * total_copies(dim(x)) - sum(dim(x) - 1))) / 2
-  update_sfs(x, share * (values + rev(values)), mask = is.na(x) | rev(is.na(x)), folded = TRUE)
+  folded <- folding_shares(dim(x)) * (values + rev(values))
+  update_sfs(x, folded, mask = is.na(x) | rev(is.na(x)), folded = TRUE)
 }
+
+# What each cell gets of the sum of itself and its mirror image: 1, a half or 0.
+folding_shares <- function(dims) (1 - sign(2 * total_copies(dims) - sum(dims - 1))) / 2
 
 # Masked cells may hold NaN, which must not spread.
 known_values <- function(x) replace(as.vector(x), is.na(as.vector(x)), 0)

@@ -1,13 +1,14 @@
 #' Plot a spectrum, or a model against data
 #'
-#' One population gives bars, and two a heat map on a logarithmic scale. More are shown pair by
-#' pair. With `model`, the plot adds that spectrum, scaled to the data, and the Poisson residuals
+#' One population gives bars, and two a heat map, both on a logarithmic scale. More are shown pair
+#' by pair. With `model`, the plot adds that spectrum, scaled to the data, and the Poisson residuals
 #' \eqn{(x - m) / \sqrt{m}}, which are red where the data have more sites.
 #'
 #' @param x An [sfs].
 #' @param model An expected [sfs] to compare `x` with, or `NULL`.
 #' @inheritParams sfs_loglik
-#' @param ... Passed to [graphics::plot()] for the panels that show `x`.
+#' @param ... Passed to [graphics::plot()] for the panels that show `x`. `log = ""` gives bars
+#'   a linear axis.
 #' @return `x`, invisibly.
 #' @examples
 #' model <- wf_model(c(300, 100), 1e-8, 1e7, 200, migration = data.frame(
@@ -28,9 +29,12 @@ plot.sfs <- function(x, model = NULL, scale = TRUE, ...) {
   axes <- which(dim(x) > 1)
   views <- if (length(axes) == 1) list(axes) else utils::combn(axes, 2, simplify = FALSE)
   panels <- if (is.null(model)) 1 else if (length(axes) == 1) 2 else 3
-  if (length(views) * panels > 1) {
+  if (length(axes) > 1 || panels > 1) {
     grid <- if (is.null(model)) rev(grDevices::n2mfrow(length(views))) else c(length(views), panels)
-    before <- graphics::par(mfrow = pmin(grid, 4), mar = c(4, 4, 2.5, 1))
+    before <- graphics::par(c(
+      if (length(views) * panels > 1) list(mfrow = pmin(grid, 4)),
+      list(mar = c(4, 4, 2.5, if (length(axes) > 1) 4.5 else 1))
+    ))
     on.exit(graphics::par(before))
   }
   for (view in views) {
@@ -45,38 +49,46 @@ poisson_residuals <- function(data, model) {
   replace(residuals, !is.finite(residuals), NA)
 }
 
+# The range of a logarithmic scale. Six decades are all that the eye can tell apart.
+site_limits <- function(data, model) {
+  top <- max(data, model, 1e-100)
+  positive <- c(unmasked_values(data), if (!is.null(model)) unmasked_values(model), top / 10)
+  c(max(min(positive[positive > 0]), top / 1e6), top)
+}
+
 draw_sfs_bars <- function(data, model, ...) {
   sites <- as.array(data)
   copies <- seq_along(sites) - 1
   frame <- list(
     xlim = range(copies[!is.na(sites)]) + c(-0.5, 0.5), ylab = "Sites",
     xlab = paste(if (is_folded(data)) "Minor" else "Derived", "copies"),
-    ylim = c(0, max(data, model))
+    ylim = site_limits(data, model) * c(0.5, 1), log = "y"
   )
+  if (identical(list(...)$log, "")) frame$ylim[1] <- 0
   plot_frame(frame, ...)
-  graphics::rect(copies - 0.4, 0, copies + 0.4, sites, col = "grey75", border = NA)
+  bottom <- graphics::grconvertY(0, "npc")
+  graphics::rect(
+    copies - 0.4, bottom, copies + 0.4, pmax(sites, bottom), col = "grey75", border = NA
+  )
   if (is.null(model)) {
     return()
   }
-  graphics::lines(copies, as.array(model), type = "o", pch = 20, col = "firebrick")
+  graphics::lines(copies, pmax(as.array(model), bottom), type = "o", pch = 20, col = "firebrick")
   graphics::legend("topright", c("Data", "Model"), fill = c("grey75", "firebrick"), bty = "n")
   residuals <- poisson_residuals(data, model)
-  plot_frame(frame, ylab = "Residual", ylim = c(-1, 1) * max(2, abs(residuals), na.rm = TRUE))
+  largest <- max(2, abs(residuals), na.rm = TRUE)
+  plot_frame(frame, ylab = "Residual", ylim = c(-largest, largest), log = "")
   graphics::abline(h = c(-2, 0, 2), lty = c(3, 1, 3))
   graphics::points(copies, residuals, pch = 19, col = ifelse(residuals > 0, "firebrick", "navy"))
 }
 
 draw_sfs_maps <- function(data, model, ...) {
   labels <- sfs_labels(data)
-  # Six decades are all that the eye can tell apart.
-  top <- max(data, model, 1e-300)
-  positive <- c(unmasked_values(data), if (!is.null(model)) unmasked_values(model), top / 10)
-  limits <- c(max(min(positive[positive > 0]), top / 1e6), top)
+  limits <- site_limits(data, model)
   sites <- function(x, title, ...) {
     cells <- as.array(x)
     cells[cells == 0] <- NA
-    title <- sprintf("%s, %.2g to %.2g", title, limits[1], limits[2])
-    draw_sfs_map(log(pmax(cells, limits[1])), log(limits), "Viridis", labels, title, ...)
+    draw_sfs_map(log10(pmax(cells, limits[1])), log10(limits), TRUE, labels, title, ...)
   }
   sites(data, if (is.null(model)) "Sites" else "Data", ...)
   if (is.null(model)) {
@@ -85,17 +97,31 @@ draw_sfs_maps <- function(data, model, ...) {
   sites(model, "Model")
   residuals <- poisson_residuals(data, model)
   largest <- max(2, abs(residuals), na.rm = TRUE)
-  title <- sprintf("Residuals, up to %.1f", largest)
-  draw_sfs_map(residuals, c(-largest, largest), "Blue-Red 3", labels, title)
+  draw_sfs_map(residuals, c(-largest, largest), FALSE, labels, "Residuals")
 }
 
-draw_sfs_map <- function(cells, limits, palette, labels, title, ...) {
+draw_sfs_map <- function(cells, limits, logarithmic, labels, title, ...) {
   edges <- lapply(dim(cells), function(bins) 0:bins - 0.5)
   plot_frame(list(
     xlim = range(edges[[1]]), ylim = range(edges[[2]]), xaxs = "i", yaxs = "i",
     xlab = labels[1], ylab = labels[2], main = title
   ), ...)
-  colours <- grDevices::hcl.colors(63, palette)
+  colours <- grDevices::hcl.colors(63, if (logarithmic) "Viridis" else "Blue-Red 3")
   graphics::image(edges[[1]], edges[[2]], cells, zlim = limits, col = colours, add = TRUE)
   graphics::box()
+  draw_colour_bar(colours, limits, logarithmic)
+}
+
+# In the right margin. `limits` are decimal logarithms if the scale is logarithmic.
+draw_colour_bar <- function(colours, limits, logarithmic) {
+  line <- diff(graphics::grconvertX(0:1, "lines"))
+  x <- graphics::grconvertX(1, "npc") + line * c(0.4, 1.1)
+  y <- graphics::grconvertY(seq(0, 1, length.out = length(colours) + 1), "npc")
+  graphics::rect(x[1], y[-length(y)], x[2], y[-1], col = colours, border = NA, xpd = NA)
+  ticks <- grDevices::axisTicks(limits, logarithmic)
+  shares <- ((if (logarithmic) log10(ticks) else ticks) - limits[1]) / diff(limits)
+  graphics::text(
+    x[2], graphics::grconvertY(shares, "npc"), sprintf("%g", ticks),
+    pos = 4, offset = 0.2, cex = 0.8, xpd = NA
+  )
 }

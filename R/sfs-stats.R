@@ -103,19 +103,23 @@ match_populations <- function(wanted, labels) {
   if (length(axes) > 0 && identical(sort(axes, na.last = TRUE), seq_along(labels))) axes
 }
 
-# The model made comparable with the data, and the cells of each that count.
-pair_spectra <- function(model, data, scale) {
-  axes <- match_populations(
-    attr(check_sfs(data), "populations"), attr(check_sfs(model), "populations")
-  )
-  if (is.unsorted(axes)) model <- sfs_marginal(model, axes)
-  if (!identical(dim(model), dim(data))) {
+# `x` with its populations in the order of the data's, after checking that it can be compared.
+like_data <- function(x, data, arg) {
+  axes <- match_populations(attr(data, "populations"), attr(x, "populations"))
+  if (is.unsorted(axes)) x <- sfs_marginal(x, axes)
+  if (!identical(dim(x), dim(data))) {
     abort(
-      "input", "`model` is for samples of ", enumerate(dim(model) - 1, Inf), ", but `data` for ",
+      "input", "`", arg, "` is for samples of ", enumerate(dim(x) - 1, Inf), ", but `data` for ",
       enumerate(dim(data) - 1, Inf), ". sfs_project() makes samples smaller."
     )
   }
-  if (is_folded(model) && !is_folded(data)) abort("input", "`model` is folded, but `data` is not.")
+  if (is_folded(x) && !is_folded(data)) abort("input", "`", arg, "` is folded, but `data` is not.")
+  x
+}
+
+# The model made comparable with the data, and the cells of each that count.
+pair_spectra <- function(model, data, scale) {
+  model <- like_data(check_sfs(model), check_sfs(data), "model")
   folded <- if (is_folded(data)) sfs_fold(model) else model
   used <- which(!is.na(folded) & !is.na(data))
   observed <- as.vector(data)[used]

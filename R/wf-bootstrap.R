@@ -2,7 +2,7 @@
 
 bootstrap_estimates <- function(fit, replicates, seed, scaling) {
   drawn <- resolve_seed(seed)
-  if (fit$method == "exact") scaling$asked_backend <- NULL
+  if (fit$method != "simulate") scaling$asked_backend <- NULL
   job <- open_job(
     scaling, "confint.wf_fit",
     inputs = list(
@@ -13,7 +13,7 @@ bootstrap_estimates <- function(fit, replicates, seed, scaling) {
     choices = replicate_choices(scaling, replicates, drawn, bootstrap_backend(fit, scaling)),
     asked = list(seed = if (!is.null(seed)) drawn)
   )
-  if (uses_workers(scaling)) fit$build <- portable_function(fit$build)
+  if (uses_workers(scaling) && fit$method != "table") fit$build <- portable_function(fit$build)
   results <- gather_replicates(job, "refit_spectra", fit)
   unfinished <- sum(!vapply(results, `[[`, logical(1), "converged"))
   if (unfinished > 0) warn("convergence", counted(unfinished, "replicate"), " did not converge.")
@@ -29,18 +29,19 @@ bootstrap_inputs <- function(fit) {
 
 # One back end for all trials: the one that the fitted model would be simulated on.
 bootstrap_backend <- function(fit, scaling) {
-  if (fit$method == "exact") {
+  if (fit$method != "simulate") {
     return("cpu")
   }
-  request <- simulation_request(fit$model$generations, fit$seed)
-  job_backend(scaling, cpp_wf_plan(scaling$settings, fit$model, request)$backend)
+  model <- tabulate_model(fit$model)
+  request <- simulation_request(model$generations, fit$seed)
+  job_backend(scaling, cpp_wf_plan(scaling$settings, model, request)$backend)
 }
 
 # All replicates start from the same point, so they share the spectra around it.
 refit_spectra <- function(numbers, seed, fit) {
   progress <- compute_settings()$progress
   spectra <- cached_spectra(fit, NULL, NULL)
-  width <- scoring_widths[[fit$method]][2]
+  width <- utils::tail(utils::head(scoring_widths[[fit$method]], 2), 1)
   lapply(seq_along(numbers), function(i) {
     if (!is.null(progress)) progress("Bootstrapping", i / length(numbers))
     drawn <- update_sfs(

@@ -94,6 +94,21 @@ continuous_dfe <- function(label, sign, quantile, cdf, density) {
   )
 }
 
+# `dfe`, but for the shares `prob` of mutations that have the effects `s`.
+add_point_masses <- function(dfe, s, prob) {
+  if (length(s) == 0) {
+    return(dfe)
+  }
+  rest <- 1 - sum(prob)
+  edges <- rest + cumsum(c(0, prob))
+  new_dfe(
+    paste0(dfe$label, paste0(sprintf("; %.4g%% with s = %.4g", 100 * prob, s), collapse = "")),
+    unname(c(rest * dfe$knots[, "probability"], rbind(edges[-length(edges)], edges[-1]))),
+    unname(c(dfe$knots[, "effect"], rep(s, each = 2))), unname(c(dfe$classes[, "effect"], s)),
+    unname(c(rest * dfe$classes[, "weight"], prob))
+  )
+}
+
 # On [-1, 1], from the eigenvectors of the Jacobi matrix (Golub and Welsch 1969).
 gauss_legendre <- function(n) {
   k <- seq_len(n - 1)

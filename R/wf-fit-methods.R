@@ -6,15 +6,23 @@ check_wf_fit <- function(fit, arg = deparse(substitute(fit))) {
 print.wf_fit <- function(x, ...) {
   warn_unused(...)
   check_wf_fit(x)
+  engines <- c(
+    exact = "exact spectra", simulate = "simulation", diffusion = "the diffusion",
+    table = "the diffusion's spectra over s"
+  )
   cat(
-    "Wright-Fisher fit by ", if (x$method == "exact") "exact spectra" else "simulation", ", ",
+    "Wright-Fisher fit by ", engines[[x$method]], ", ",
     counted(x$evaluations, "evaluation"), if (!x$converged) ", not converged", "\n",
     sprintf("Log-likelihood %.3f, AIC %.3f", x$loglik, stats::AIC(x)),
     if (x$scale) sprintf(", sites scaled by %.4g", x$theta), "\n",
     sep = ""
   )
   print(x$coefficients, digits = 4)
-  bounded <- x$space$lower < x$space$upper & (x$at <= x$space$lower | x$at >= x$space$upper)
+  ends <- x$searches$loglik
+  if (length(ends) > 1) {
+    cat(sum(ends > x$loglik - 0.1), " of ", length(ends), " starts came within 0.1\n", sep = "")
+  }
+  bounded <- on_bound(x)
   if (any(bounded)) cat("At a bound: ", enumerate(x$space$labels[bounded], Inf), "\n", sep = "")
   invisible(x)
 }
@@ -25,7 +33,7 @@ logLik.wf_fit <- function(object, ...) {
   space <- check_wf_fit(object)$space
   structure(
     object$loglik,
-    df = sum(space$lower < space$upper) + object$scale, nobs = sum(!is.na(object$fitted)),
+    df = sum(is_free(space)) + object$scale, nobs = sum(!is.na(object$fitted)),
     class = "logLik"
   )
 }
@@ -48,23 +56,27 @@ plot.wf_fit <- function(x, ...) {
   invisible(x)
 }
 
-#' Confidence intervals by parametric bootstrap
+#' Confidence intervals for fits to spectra
 #'
-#' Draws spectra of independent Poisson counts from the fitted model, fits each from the estimate,
-#' and takes percentiles. Like the model it assumes unlinked sites, so with linked ones the
-#' intervals are too narrow. Each replicate depends only on the seed and its number.
+#' Given `bootstraps`, the intervals are the estimates plus or minus a normal quantile times the
+#' standard errors from Godambe's information ([vcov.wf_fit()]), which allow for linkage.
 #'
-#' Workers get `build` with the variables and functions that its code names. Exact spectra are
-#' computed on the CPU, whatever `backend` and `devices` say.
+#' Otherwise it draws spectra of independent Poisson counts from the fitted model, fits each from
+#' the estimate, and takes percentiles. Like the model it assumes unlinked sites, so with linked
+#' ones the intervals are too narrow. Each replicate depends only on the seed and its number.
 #'
-#' @param object A result of [wf_fit()].
+#' Workers get `build` with the variables and functions that its code names. Only simulations
+#' run on a GPU, whatever `backend` and `devices` say.
+#'
+#' @param object A result of [wf_fit()] or [wf_dfe_fit()].
 #' @param parm The parameters, by name or number; by default all.
 #' @param level The confidence level.
 #' @param replicates How many spectra to draw and fit.
 #' @inheritParams wf_simulate
+#' @inheritParams vcov.wf_fit
 #' @param ... Not used.
-#' @return A matrix with a row for each parameter and a column for each limit. Its attribute
-#'   `replicates` holds the estimates, one row per replicate.
+#' @return A matrix with a row for each parameter and a column for each limit. Without
+#'   `bootstraps`, its attribute `replicates` holds the estimates, one row per replicate.
 #' @section Formula:
 #' A replicate has \eqn{S^*_c \sim Poisson(\hat m_c)} in each unmasked cell \eqn{c}, where \eqn{\hat
 #' m} is `fitted(object)`. The interval runs between the \eqn{(1 \pm level) / 2} quantiles of the
@@ -78,13 +90,17 @@ plot.wf_fit <- function(x, ...) {
 #' @export
 confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = NULL,
                            backend = NULL, threads = NULL, distribute = FALSE, devices = NULL,
-                           checkpoint = NULL, ...) {
+                           checkpoint = NULL, bootstraps = NULL, ...) {
   warn_unused(...)
   labels <- check_wf_fit(object)$space$labels
   if (missing(parm)) parm <- labels
   wanted <- match(parm, if (is.character(parm)) labels else seq_along(labels))
   if (anyNA(wanted)) stop_input("parm", enumerate(labels, Inf, "or"), parm[is.na(wanted)][1])
   tails <- tail_levels(level)
+  if (!is.null(bootstraps)) {
+    errors <- sqrt(diag(vcov.wf_fit(object, bootstraps, backend, threads)))
+    return((object$coefficients + outer(errors, stats::qnorm(tails)))[wanted, , drop = FALSE])
+  }
   check_count(replicates, min = 2)
   scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
   estimates <- bootstrap_estimates(object, replicates, seed, scaling)

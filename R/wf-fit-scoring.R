@@ -2,23 +2,29 @@
 
 # Half-widths of the differences, in the search's coordinates, and the gain in log-likelihood under
 # which the search moves on to the next.
-scoring_widths <- list(exact = c(0.1, 0.03, 0.01), simulate = c(0.2, 0.1))
-scoring_tolerance <- c(exact = 1e-3, simulate = 0.02)
+scoring_widths <- list(
+  exact = c(0.1, 0.03, 0.01), simulate = c(0.2, 0.1), diffusion = c(0.1, 0.03, 0.01), table = 1e-3
+)
+scoring_tolerance <- c(exact = 1e-3, simulate = 0.02, diffusion = 1e-3, table = 1e-6)
 
 maximise_likelihood <- function(problem, spectra, at, widths) {
   space <- problem$space
-  evaluate <- function(at) {
-    at <- pmin(pmax(at, space$lower), space$upper)
-    spectrum <- spectra$at(at)
-    if (is.null(spectrum)) {
-      return(list(at = at, loglik = -Inf))
-    }
-    point <- pair_spectra(spectrum, problem$data, problem$scale)
-    # A cell that a simulation happened to miss is unlikely, not impossible.
-    point$expected <- pmax(point$expected, 1e-12 * sum(point$expected), 1e-300)
-    c(point, list(at = at, loglik = poisson_loglik(point$expected, point$observed)))
+  view <- data_view(problem$data)
+  evaluate <- function(points) {
+    points <- lapply(points, function(at) pmin.int(pmax.int(at, space$lower), space$upper))
+    Map(function(at, cells) {
+      if (is.null(cells)) {
+        return(list(at = at, loglik = -Inf))
+      }
+      expected <- expected_counts(cells, view, problem$scale)
+      loglik <- poisson_loglik(expected, view$observed)
+      list(at = at, loglik = loglik, expected = expected, observed = view$observed)
+    }, points, spectra$at(points))
   }
-  point <- evaluate(at)
+  point <- evaluate(list(at))[[1]]
+  if (is.null(point$expected)) {
+    return(c(point, converged = FALSE))
+  }
   damping <- 1e-3
   for (iteration in seq_len(problem$max_iterations)) {
     step <- scoring_step(evaluate, point, space, widths[1], damping)
@@ -34,8 +40,11 @@ maximise_likelihood <- function(problem, spectra, at, widths) {
 scoring_step <- function(evaluate, point, space, width, damping) {
   # On a linear scale, differences keep pace with a parameter that has outgrown its start.
   step_scale <- ifelse(space$logarithmic, 1, pmax(abs(point$at), 1))
-  differences <- lapply(seq_along(point$at), function(i) {
-    central_difference(evaluate, point, i, width * step_scale[i])
+  offsets <- width * step_scale
+  sides <- lapply(seq_along(offsets), function(i) neighbours(point, i, offsets[i]))
+  ends <- evaluate(do.call(c, sides)) # all at once, so that an engine can run them side by side
+  differences <- lapply(seq_along(offsets), function(i) {
+    central_difference(evaluate, point, i, offsets[i], ends[2 * i - 1:0])
   })
   slopes <- matrix(unlist(lapply(differences, `[[`, "slope")), ncol = length(point$at))
   score <- colSums(slopes * (point$observed - point$expected))
@@ -46,7 +55,7 @@ scoring_step <- function(evaluate, point, space, width, damping) {
   for (attempt in seq_len(if (length(free) > 0) 7 else 0)) {
     step <- damped_step(information[free, free, drop = FALSE], score[free], damping)
     step <- step / max(1, abs(step) / step_scale[free])
-    trial <- evaluate(replace(point$at, free, point$at[free] + step))
+    trial <- evaluate(list(replace(point$at, free, point$at[free] + step)))[[1]]
     if (trial$loglik > best$loglik) {
       return(list(point = trial, damping = max(damping / 10, 1e-6)))
     }
@@ -62,13 +71,15 @@ damped_step <- function(information, score, damping) {
   solve(information / outer(size, size) + diag(damping, length(size)), score / size) / size
 }
 
+neighbours <- function(point, i, offset) {
+  lapply(c(-offset, offset), function(by) replace(point$at, i, point$at[i] + by))
+}
+
 # The slope of the log-means along coordinate i, widened if rounding hides the change.
-central_difference <- function(evaluate, point, i, width) {
-  for (offset in width * c(1, 3, 9)) {
-    ends <- lapply(c(-offset, offset), function(by) {
-      end <- evaluate(replace(point$at, i, point$at[i] + by))
-      if (is.finite(end$loglik)) end else point
-    })
+central_difference <- function(evaluate, point, i, offset, ends) {
+  for (factor in c(1, 3, 9)) {
+    if (factor > 1) ends <- evaluate(neighbours(point, i, factor * offset))
+    ends <- lapply(ends, function(end) if (is.finite(end$loglik)) end else point)
     change <- log(ends[[2]]$expected / ends[[1]]$expected)
     if (any(change != 0)) {
       return(list(slope = change / (ends[[2]]$at[i] - ends[[1]]$at[i]), best = most_likely(ends)))

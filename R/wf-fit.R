@@ -1,35 +1,46 @@
-wf_fit_format <- 1L
+wf_fit_format <- 2L
 
 #' Fit a Wright-Fisher model to a spectrum
 #'
 #' Maximises the Poisson likelihood of [sfs_loglik()] over the parameters of a function that returns
-#' a model. The spectrum comes from [wf_expected_sfs()] where that applies, and otherwise from
-#' [wf_simulate()] with the same random numbers at every trial.
+#' a model. The spectra come from one of the engines of [wf_expected_sfs()], or from [wf_sfs()] with
+#' the same random numbers at every trial.
 #'
-#' Sizes and times are whole numbers, so the likelihood is a staircase. The search is Fisher scoring
-#' with Levenberg-Marquardt damping, on differences wide enough to span the steps: 10% of each
-#' parameter, then 3% and 1% (20% and 10% when simulating). It is local, so try several starts.
-#' Parameters whose bounds exclude 0 move on a logarithmic scale. A trial that [wf_model()] refuses
-#' counts as impossible.
+#' The search is Fisher scoring with Levenberg-Marquardt damping. Whole sizes and times make the
+#' likelihood a staircase, so its differences are wide enough to span the steps: 10% of each
+#' parameter, then 3% and 1% (20% and 10% when simulating; 1% for the diffusion of a demes model).
+#' It is local, so give it several `starts`. Parameters whose bounds exclude 0 move on a logarithmic
+#' scale. A trial whose model is refused counts as impossible. An estimate on a bound gives a
+#' warning.
 #'
 #' When simulating, give the model many more `sites` than the data have, so that its own noise is
 #' small beside theirs.
 #'
 #' @param data The observed [sfs]. Its dimensions are the model's populations that exist in the last
 #'   generation, in order or matched by label.
-#' @param build A function that returns a [wf_model()]. It takes either the parameters by name, or
-#'   one argument shaped like `start`.
+#' @param build A function that returns a [wf_model()] or calls [read_demes()]. It takes either the
+#'   parameters by name, or one argument shaped like `start`.
 #' @param start The parameters to start from: a named vector or list.
 #' @param lower,upper Their bounds, by name or in order.
 #' @param scale Whether the overall number of sites is fitted too, as in [sfs_loglik()]. It counts
 #'   as a parameter in `AIC()`. With `FALSE`, `mu` and `sites` are taken as known.
-#' @param method `"exact"`, `"simulate"`, or `"auto"` for the first if it applies.
+#' @param method `"exact"`, `"diffusion"` or `"simulate"`. `"auto"` takes the diffusion for a demes
+#'   model or ancient samples, and otherwise the exact spectrum if there is one, or else simulates.
+#' @param misidentification Whether to fit the share \eqn{p} of sites whose ancestral allele is
+#'   mistaken, as the coefficient `misidentification`. The spectrum becomes \eqn{1 - p} times itself
+#'   plus \eqn{p} times itself with every axis reversed. `build` does not get it. It starts at 0.02
+#'   and lies between 0 and 0.5, unless `start`, `lower` or `upper` name it.
+#' @param starts How many searches to run: from `start`, and from random points within a factor of 3
+#'   of it. Or a table of further starts, with a row for each and the parameters as columns.
+#' @param ago For ancient samples, the generations before the end for each dimension of `data`.
+#' @param seed The seed of the simulations and of the random starts; `NULL` uses R's generator.
 #' @inheritParams wf_sfs
 #' @inheritParams wf_simulate
 #' @param max_iterations The most scoring steps to take. A warning says if they did not suffice.
 #' @return A list of class `wf_fit` with the `coefficients`, `loglik`, the best `model`, `theta`
-#'   (the factor on its number of sites), `method`, `converged` and `evaluations`. It has methods
-#'   for `coef()`, `logLik()`, `AIC()`, `fitted()`, `residuals()`, `plot()` and [confint.wf_fit()].
+#'   (the factor on its number of sites), `method`, `converged`, `evaluations`, and `searches` with
+#'   the end of each. It has methods for `coef()`, `logLik()`, `AIC()`, `fitted()`, `residuals()`,
+#'   `plot()`, [confint.wf_fit()], [vcov.wf_fit()] and [anova.wf_fit()].
 #' @inherit sfs_fold references
 #' @section Formula:
 #' For observed counts \eqn{S_c} and expected ones \eqn{m_c}, the log-likelihood is \eqn{\sum_c S_c
@@ -46,36 +57,105 @@ wf_fit_format <- 1L
 #' @export
 wf_fit <- function(data, build, start, lower = -Inf, upper = Inf, scale = TRUE, method = "auto",
                    sampling = "binomial", max_iterations = 100, seed = NULL, backend = NULL,
-                   threads = NULL) {
-  if (!(sum(check_sfs(data)) > 0)) abort("input", "`data` has no sites in its unmasked cells.")
+                   threads = NULL, misidentification = FALSE, starts = 1, ago = NULL) {
+  check_fit_data(data)
   if (!is.function(build)) stop_input("build", "a function that returns a wf_model()", build)
   with_replacement(sampling)
   compute_settings(backend, threads)
-  problem <- list(
-    data = data, build = build, start = start, space = parameter_space(start, lower, upper),
-    scale = check_flag(scale), sampling = sampling, max_iterations = check_count(max_iterations)
-  )
-  problem$method <- choose_fit_method(problem, check_choice(method, c("auto", "exact", "simulate")))
+  problem <- c(fit_problem(data, start, lower, upper, misidentification), list(
+    build = build, scale = check_flag(scale), sampling = sampling, ago = ago,
+    max_iterations = check_count(max_iterations),
+    method = check_choice(method, c("auto", "exact", "diffusion", "simulate"))
+  ))
+  if (method == "auto") problem$method <- choose_fit_method(problem)
+  if (problem$method != "diffusion" && any(ago != 0)) {
+    abort("unsupported", "Ancient samples need method = \"diffusion\".")
+  }
   if (problem$method == "simulate") problem$seed <- resolve_seed(seed)
-  spectra <- cached_spectra(problem, backend, threads)
-  spectra$at(problem$space$start, strict = TRUE)
-  best <- maximise_likelihood(
-    problem, spectra, problem$space$start, scoring_widths[[problem$method]]
+  run_fit(problem, start_points(problem$space, starts, seed), backend, threads)
+}
+
+check_fit_data <- function(data) {
+  if (!(sum(check_sfs(data)) > 0)) abort("input", "`data` has no sites in its unmasked cells.")
+}
+
+# The share of misidentified sites is the last parameter. `start`, `lower` and `upper` may name it.
+fit_problem <- function(data, start, lower, upper, misidentification) {
+  if (!check_flag(misidentification)) {
+    return(list(data = data, start = start, space = parameter_space(start, lower, upper)))
+  }
+  if (is_folded(data)) {
+    abort("input", "A folded spectrum says nothing about misidentified ancestral alleles.")
+  }
+  name <- "misidentification"
+  given <- function(x, default) if (name %in% names(x)) x[[name]] else default
+  others <- function(x) {
+    if (!name %in% names(x)) x else if (length(x) > 1) x[names(x) != name]
+  }
+  in_order <- function(x) {
+    if (is.null(names(x)) && length(x) == length(start)) stats::setNames(x, names(start)) else x
+  }
+  lower <- in_order(lower)
+  upper <- in_order(upper)
+  own <- parameter_space(others(start), others(lower), others(upper))
+  share <- parameter_space(
+    stats::setNames(given(start, 0.02), name), max(given(lower, 0), 0), min(given(upper, 0.5), 1)
   )
-  if (!best$converged) {
+  list(data = data, start = others(start), space = Map(c, own, share), misidentification = TRUE)
+}
+
+run_fit <- function(problem, starts, backend, threads) {
+  spectra <- cached_spectra(problem, backend, threads)
+  spectra$at(starts[1], strict = TRUE)
+  widths <- scoring_widths[[problem$method]]
+  # The diffusion of a model with epochs is smooth in its times, so it needs no wide differences.
+  if (problem$method == "diffusion" && has_epochs(build_model(problem, starts[[1]]))) widths <- 0.01
+  searches <- lapply(starts, function(at) maximise_likelihood(problem, spectra, at, widths))
+  best <- most_likely(searches)
+  cells <- spectra$at(list(best$at))[[1]]
+  warn_if_inaccurate(attr(cells, "error"), fit_diffusion_tolerance)
+  labels <- attr(problem$data, "populations")
+  spectrum <- new_sfs(cells, dim(problem$data), corner_mask(cells), FALSE, labels)
+  pair <- pair_spectra(spectrum, problem$data, problem$scale)
+  fit <- c(problem, list(
+    format_version = wf_fit_format, coefficients = to_parameters(best$at, problem$space),
+    loglik = best$loglik, theta = pair$theta, model = build_model(problem, best$at),
+    fitted = pair$model, unfolded = pair$unfolded, at = best$at, converged = best$converged,
+    evaluations = spectra$count(), searches = search_table(searches, problem$space)
+  ))
+  report_fit(fit)
+  structure(fit, class = "wf_fit")
+}
+
+search_table <- function(searches, space) {
+  data.frame(
+    do.call(rbind, lapply(searches, function(search) to_parameters(search$at, space))),
+    loglik = vapply(searches, `[[`, numeric(1), "loglik"),
+    converged = vapply(searches, `[[`, logical(1), "converged"), check.names = FALSE
+  )
+}
+
+# What the user must know before trusting the estimates.
+report_fit <- function(fit) {
+  note_separate_start(fit$model)
+  if (fit$method %in% c("exact", "simulate")) {
+    model <- tabulate_model(fit$model)
+    n <- discrete_sample_sizes(fit, model)
+    note_large_sample(n, model, model$generations, with_replacement(fit$sampling))
+  }
+  if (!fit$converged) {
     warn(
-      "convergence", "The fit was still improving after ", counted(max_iterations, "iteration"), "."
+      "convergence", "The fit was still improving after ", counted(fit$max_iterations, "iteration"),
+      "."
     )
   }
-  structure(
-    c(problem, list(
-      format_version = wf_fit_format, coefficients = to_parameters(best$at, problem$space),
-      loglik = best$loglik, theta = best$theta, model = build_model(problem, best$at),
-      fitted = best$model, unfolded = best$unfolded, at = best$at, converged = best$converged,
-      evaluations = spectra$count()
-    )),
-    class = "wf_fit"
-  )
+  bounded <- fit$coefficients[on_bound(fit)]
+  if (length(bounded) > 0) {
+    warn(
+      "bound", "The estimate is on a bound for ",
+      enumerate(sprintf("`%s` (%.4g)", names(bounded), bounded), Inf), "."
+    )
+  }
 }
 
 # The search runs on log |value| where the bounds exclude 0, and otherwise on value / unit.
@@ -85,6 +165,20 @@ parameter_space <- function(start, lower, upper) {
   labels <- if (is.null(names(values))) paste0("p", seq_along(values)) else names(values)
   lower <- match_bounds(unlist(lower), labels, "lower", -Inf)
   upper <- match_bounds(unlist(upper), labels, "upper", Inf)
+  check_within_bounds(values, labels, lower, upper)
+  logarithmic <- lower > 0 | upper < 0
+  span <- ifelse(is.finite(upper - lower) & upper > lower, (upper - lower) / 10, 1)
+  unit <- unname(ifelse(values != 0, values, span))
+  space <- list(
+    labels = labels, logarithmic = logarithmic, unit = unit, least = lower, most = upper
+  )
+  ends <- lapply(list(lower, upper), to_coordinates, space)
+  c(space, list(
+    start = to_coordinates(values, space), lower = do.call(pmin, ends), upper = do.call(pmax, ends)
+  ))
+}
+
+check_within_bounds <- function(values, labels, lower, upper) {
   outside <- which(values < lower | values > upper)
   if (length(outside) > 0) {
     i <- outside[[1]]
@@ -93,18 +187,10 @@ parameter_space <- function(start, lower, upper) {
       lower[i], " and ", upper[i], "."
     )
   }
-  logarithmic <- lower > 0 | upper < 0
-  span <- ifelse(is.finite(upper - lower) & upper > lower, (upper - lower) / 10, 1)
-  unit <- unname(ifelse(values != 0, values, span))
-  coordinate <- function(x) ifelse(logarithmic, log(abs(x / unit)), x / unit)
-  list(
-    labels = labels, logarithmic = logarithmic, unit = unit, least = lower, most = upper,
-    start = coordinate(values), lower = pmin(coordinate(lower), coordinate(upper)),
-    upper = pmax(coordinate(lower), coordinate(upper))
-  )
 }
 
 match_bounds <- function(bounds, labels, arg, default) {
+  if (is.null(bounds)) bounds <- default
   if (is.numeric(bounds) && !anyNA(bounds)) {
     if (is.null(names(bounds)) && length(bounds) %in% c(1, length(labels))) {
       return(rep_len(bounds, length(labels)))
@@ -118,79 +204,60 @@ match_bounds <- function(bounds, labels, arg, default) {
 
 to_parameters <- function(at, space) {
   values <- space$unit * ifelse(space$logarithmic, exp(at), at)
-  stats::setNames(pmin(pmax(values, space$least), space$most), space$labels)
+  stats::setNames(pmin.int(pmax.int(values, space$least), space$most), space$labels)
 }
 
-build_model <- function(problem, at) {
-  values <- to_parameters(at, problem$space)
-  model <- if (all(names(values) %in% names(formals(problem$build)))) {
-    do.call(problem$build, as.list(values))
-  } else if (length(required_arguments(problem$build)) > 1) {
-    do.call(problem$build, stats::setNames(as.list(values), names(unlist(problem$start))))
-  } else {
-    problem$build(if (is.list(problem$start)) utils::relist(values, problem$start) else values)
-  }
-  check_wf_model(model, "build(start)")
+to_coordinates <- function(values, space) {
+  unname(ifelse(space$logarithmic, log(abs(values / space$unit)), values / space$unit))
 }
 
-# The model's populations that the dimensions of the data stand for.
-sampled_populations <- function(data, model) {
-  labels <- attr(data, "populations")
-  existing <- which(schedule_at(model$chromosomes, model$generations) > 0)
-  if (length(labels) > 0 && all(labels %in% model$populations) && !anyDuplicated(labels)) {
-    match(labels, model$populations)
-  } else if (length(dim(data)) == length(model$populations)) {
-    seq_along(model$populations)
-  } else if (length(dim(data)) == length(existing)) {
-    existing
-  } else {
-    abort(
-      "input", "`data` has ", counted(length(dim(data)), "population"),
-      ", but the model ends with ",
-      length(existing), ". Label them alike to say which were sampled."
-    )
-  }
+is_free <- function(space) space$lower < space$upper
+
+on_bound <- function(fit) {
+  is_free(fit$space) & (fit$at <= fit$space$lower | fit$at >= fit$space$upper)
 }
 
-# A parameter that starts at 0 may be the one that brings selection in, so a neighbour is tried too.
-choose_fit_method <- function(problem, method) {
-  if (method != "auto") {
-    return(method)
-  }
-  space <- problem$space
-  nearby <- ifelse(space$start + 0.01 <= space$upper, space$start + 0.01, space$start - 0.01)
-  models <- list(build_model(problem, space$start), null_if_refused(build_model(problem, nearby)))
-  obstacles <- lapply(Filter(length, models), cpp_wf_exact_obstacle, dim(problem$data) - 1)
-  if (length(unlist(obstacles)) == 0) "exact" else "simulate"
-}
-
-null_if_refused <- function(value) {
-  tryCatch(value, warpbio_input_error = function(e) NULL, warpbio_memory_error = function(e) NULL)
-}
-
-# at() gives the model's spectrum at a point, or NULL if there is none, and computes each only once.
-cached_spectra <- function(problem, backend, threads) {
-  known <- new.env()
-  compute <- function(at) {
-    model <- build_model(problem, at)
-    axes <- sampled_populations(problem$data, model)
-    n <- replace(integer(length(model$populations)), axes, dim(problem$data) - 1)
-    spectrum <- if (problem$method == "exact") {
-      wf_expected_sfs(model, n, problem$sampling, threads)
-    } else {
-      sim <- wf_simulate(model, seed = problem$seed, backend = backend, threads = threads)
-      wf_sfs(sim, n, problem$sampling, threads = threads)
+# The start, and further ones: given, or within a factor of 3 of it.
+start_points <- function(space, starts, seed) {
+  if (is.data.frame(starts)) starts <- as.matrix(starts)
+  if (is.matrix(starts)) {
+    columns <- match(colnames(check_numbers(starts)), space$labels)
+    if (length(columns) == 0 || anyNA(columns)) {
+      stop_input("starts", paste("a table with columns among", enumerate(space$labels)), starts)
     }
-    sfs_marginal(spectrum, axes)
+    first <- to_parameters(space$start, space)
+    further <- apply(starts, 1, function(row) replace(first, columns, row), simplify = FALSE)
+    lapply(further, check_within_bounds, space$labels, space$least, space$most)
+    return(c(list(space$start), unname(lapply(further, to_coordinates, space))))
   }
-  list(
-    at = function(at, strict = FALSE) {
-      key <- paste(sprintf("%a", at), collapse = " ")
-      if (!exists(key, known, inherits = FALSE)) {
-        known[[key]] <- if (strict) compute(at) else null_if_refused(compute(at))
-      }
-      known[[key]]
-    },
-    count = function() length(known)
+  if (check_count(starts) == 1) {
+    return(list(space$start))
+  }
+  with_seed(seed, c(list(space$start), lapply(seq_len(starts - 1), function(i) {
+    shift <- stats::runif(length(space$start), -log(3), log(3))
+    scaled <- ifelse(space$start == 0, shift, space$start * exp(shift))
+    pmin(pmax(ifelse(space$logarithmic, space$start + shift, scaled), space$lower), space$upper)
+  })))
+}
+
+# A model with epochs gets the diffusion. For others, a parameter that starts at 0 may be the one
+# that brings selection in, so a neighbour is tried too.
+choose_fit_method <- function(problem) {
+  space <- problem$space
+  first <- build_model(problem, space$start)
+  n <- data_sample_sizes(problem$data, first)
+  if (has_epochs(first) || is_ancient(first, n, problem[["ago"]])) {
+    return("diffusion")
+  }
+  nearby <- ifelse(space$start + 0.01 <= space$upper, space$start + 0.01, space$start - 0.01)
+  models <- Filter(length, list(first, null_if_refused(build_model(problem, nearby))))
+  obstacle <- unlist(lapply(models, cpp_wf_exact_obstacle, n))
+  if (length(obstacle) == 0) {
+    return("exact")
+  }
+  inform(
+    "simulation", "There is no exact spectrum for ", obstacle[1], ", so each trial is simulated. ",
+    "method = \"diffusion\" has no noise, and is faster for large populations."
   )
+  "simulate"
 }

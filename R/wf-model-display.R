@@ -1,7 +1,9 @@
 #' @export
 print.wf_model <- function(x, ...) {
   warn_unused(...)
-  check_wf_model(x)
+  if (has_epochs(check_wf_model(x))) {
+    return(print_epochs(x))
+  }
   cat(
     "Wright-Fisher model: ", counted(length(x$populations), "population"), ", ",
     counted(x$generations, "generation"), ", ", big(x$sites), " sites\n",
@@ -62,44 +64,79 @@ migration_rows <- function(model, k) {
 
 #' @export
 plot.wf_model <- function(x, ...) {
-  check_wf_model(x)
-  index <- schedule_at(x$migration, 0:x$generations)[-1]
-  periods <- rle(index)
-  last <- cumsum(periods$lengths)
-  shown <- which(periods$values > 0)
-  shown <- shown[thin(length(shown), 40)]
-  t <- sort(unique(c(thin(x$generations + 1, 2000) - 1, last[shown], last[shown] - 1)))
-  half <- schedule_at(x$size, t) / 2
+  drawing <- if (has_epochs(check_wf_model(x))) epoch_drawing(x) else generation_drawing(x)
+  # The ancestral sizes last for ever, and get a band above the first event.
+  top <- drawing$time[1] - 0.15 * max(diff(range(drawing$time)), 1) * drawing$direction
+  time <- c(top, drawing$time)
+  half <- rbind(drawing$size[1, ], drawing$size) / 2
   widest <- apply(half, 2, max)
   centre <- cumsum(2 * widest + max(widest)) - widest - max(widest)
   plot_frame(list(
-    xlim = c(0, max(centre + widest)), ylim = c(max(x$generations, 1), 0), xaxt = "n",
-    xlab = "Population (width is size)", ylab = "Generation"
+    xlim = c(0, max(centre + widest)), ylim = c(time[length(time)], top), xaxt = "n",
+    xlab = "Population (width is size)", ylab = drawing$label
   ), ...)
   graphics::axis(1, centre, x$populations)
   colours <- grDevices::hcl.colors(length(centre), "Set 2")
   for (p in seq_along(centre)) {
     outline <- centre[p] + c(-half[, p], rev(half[, p]))
-    graphics::polygon(outline, c(t, rev(t)), col = colours[p], border = NA)
+    graphics::polygon(outline, c(time, rev(time)), col = colours[p], border = NA)
   }
-  for (i in shown) {
-    draw_migration(migration_rows(x, periods$values[i]), centre, last[i], periods$lengths[i])
-  }
+  roots <- half[1, ] > 0
+  graphics::text(
+    centre[roots], (top + time[2]) / 2, paste("N =", big(signif(2 * half[1, roots], 4))), xpd = NA
+  )
+  for (period in drawing$migration) draw_migration(period$flows, centre, period$from, period$to)
   invisible(x)
+}
+
+# What plot() draws: sizes at some times, and the periods of migration.
+generation_drawing <- function(model) {
+  periods <- rle(schedule_at(model$migration, 0:model$generations)[-1])
+  last <- cumsum(periods$lengths)
+  shown <- which(periods$values > 0)
+  shown <- shown[thin(length(shown), 40)]
+  t <- c(thin(model$generations + 1, 2000) - 1, min(1, model$generations), last[shown])
+  t <- sort(unique(c(t, last[shown] - 1)))
+  migration <- lapply(shown, function(i) {
+    flows <- migration_rows(model, periods$values[i])
+    list(flows = flows, from = last[i] - periods$lengths[i] + 1, to = last[i])
+  })
+  list(
+    time = t, size = schedule_at(model$size, t), migration = migration, direction = 1,
+    label = "Generation"
+  )
+}
+
+epoch_drawing <- function(model) {
+  epochs <- model$epochs
+  starts <- c(max(epochs$end[1] * 1.1, 1), epochs$end[-length(epochs$end)])
+  epoch <- rep(seq_along(starts), each = 33)[-(1:32)]
+  time <- starts[epoch] + (epochs$end - starts)[epoch] * c(1, rep(0:32 / 32, length(starts) - 1))
+  periods <- function(flows, from, to) {
+    lapply(split(as.data.frame(flows), flows[, "epoch"]), function(rows) {
+      list(flows = rows[rows$from != rows$to, ], from = from[rows$epoch[1]], to = to[rows$epoch[1]])
+    })
+  }
+  list(
+    time = time, size = epoch_sizes(epochs, epoch, time), direction = -1, label = "Generations ago",
+    migration = c(
+      periods(epochs$migration, starts, epochs$end), periods(epochs$pulses, starts, starts)
+    )
+  )
 }
 
 # At most `most` of 1 to n, evenly spread.
 thin <- function(n, most) unique(round(seq(1, n, length.out = min(n, most))))
 
 # Pulses are solid arrows; lasting migration is dashed, spread over its generations.
-draw_migration <- function(flows, centre, last, length) {
+draw_migration <- function(flows, centre, from, to) {
   if (nrow(flows) == 0) {
     return()
   }
-  y <- last - (length - 1) * seq_len(nrow(flows)) / (nrow(flows) + 1)
+  y <- to - (to - from) * seq_len(nrow(flows)) / (nrow(flows) + 1)
   graphics::arrows(
     centre[flows$from], y, centre[flows$to], y,
-    length = 0.08, lty = if (length == 1) 1 else 2
+    length = 0.08, lty = if (from == to) 1 else 2
   )
 }
 

@@ -1,4 +1,5 @@
-wf_model_format <- 1L
+# A model is either tabulated by generation, as all of format 1 are, or has `epochs` (wf-epochs.R).
+wf_model_format <- 2L
 
 #' A Wright-Fisher model
 #'
@@ -14,7 +15,8 @@ wf_model_format <- 1L
 #' 4. **Mutation**: a Poisson number of new sites, with mean `M * mu * sites`, in one copy each.
 #'
 #' `size`, `mu`, `s`, `h` and `inbreeding` are each a number, one number per population, or a
-#' function of the generation `t` (0 is the start) that returns those.
+#' function of the generation `t` (0 is the start) that returns those. Values that are named after
+#' the populations are matched by name, in every generation.
 #'
 #' @param size Individuals. 0 means that the population does not exist then. Names label the
 #'   populations.
@@ -34,7 +36,7 @@ wf_model_format <- 1L
 #'   dadi, and `plot()` draws the demography.
 #' @references Lawrie, D. S. (2016) Accelerating Wright-Fisher forward simulations on the graphics
 #'   processing unit. bioRxiv 042622.
-#' @seealso [wf_simulate()], [wf_expected_sfs()], [wf_fit()]
+#' @seealso [read_demes()], [wf_simulate()], [wf_expected_sfs()], [wf_fit()]
 #' @examples
 #' founding <- data.frame(from = "mainland", to = "island", proportion = 1)
 #' inflow <- data.frame(from = "mainland", to = "island", proportion = 0.002)
@@ -50,12 +52,13 @@ wf_model <- function(size, mu, sites, generations, s = 0, h = 0.5, inbreeding = 
                      migration = NULL) {
   generations <- as.integer(check_count(generations, min = 0, max = 1e7))
   check_number(sites, min = 0)
-  selection <- evaluate_selection(s, h, generations)
+  size <- evaluate_schedule(size, "size", generations, NULL, min = 0)
+  named <- if (ncol(size) > 1 && are_labels(colnames(size))) colnames(size)
+  selection <- evaluate_selection(s, h, generations, named)
   schedules <- c(
     list(
-      size = evaluate_schedule(size, "size", generations, min = 0),
-      mu = evaluate_schedule(mu, "mu", generations, min = 0, max = 1),
-      inbreeding = evaluate_schedule(inbreeding, "inbreeding", generations, min = 0, max = 1)
+      size = size, mu = evaluate_schedule(mu, "mu", generations, named, min = 0, max = 1),
+      inbreeding = evaluate_schedule(inbreeding, "inbreeding", generations, named, min = 0, max = 1)
     ),
     selection$schedules
   )

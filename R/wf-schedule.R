@@ -5,9 +5,18 @@
 call_each_generation <- function(f, arg, generations) {
   current <- NULL
   withCallingHandlers(
-    lapply(as.numeric(generations), function(t) f(current <<- t)),
+    lapply(as.numeric(generations), function(t) {
+      current <<- t
+      f(t)
+    }),
     error = function(e) {
       if (inherits(e, "warpbio_error")) stop(e)
+      if (length(required_arguments(f)) > 1) {
+        abort(
+          "input", "`", arg, "` may be a function of one argument, the generation `t`, not of ",
+          enumerate(paste0("`", required_arguments(f), "`")), "."
+        )
+      }
       abort("input", "`", arg, "` failed in generation ", big(current), ": ", conditionMessage(e))
     }
   )
@@ -15,10 +24,17 @@ call_each_generation <- function(f, arg, generations) {
 
 is_numbers <- function(x) length(x) > 0 && (is.numeric(x) || (is.logical(x) && all(is.na(x))))
 
-evaluate_schedule <- function(x, arg, generations, min = -Inf, max = Inf) {
+# `labels` are the names that `size` gave the populations, if it did.
+evaluate_schedule <- function(x, arg, generations, labels, min = -Inf, max = Inf) {
   if (is.function(x)) {
-    schedule <- bind_generations(call_each_generation(x, arg, 0:generations), arg)
+    schedule <- bind_generations(call_each_generation(x, arg, 0:generations), arg, labels)
   } else if (is_numbers(x)) {
+    if (length(labels) > 0 && length(x) > 1 && are_labels(names(x)) && !any(names(x) %in% labels)) {
+      warn(
+        "names", "The names of `", arg, "` are not the populations', so its values are taken in ",
+        "the order ", enumerate(quoted(labels)), "."
+      )
+    }
     schedule <- matrix(as.numeric(x), 1, dimnames = list(NULL, names(x)))
   } else {
     stop_input(arg, "a number, one number per population, or a function of the generation", x)
@@ -30,7 +46,11 @@ evaluate_schedule <- function(x, arg, generations, min = -Inf, max = Inf) {
   schedule
 }
 
-bind_generations <- function(values, arg) {
+are_labels <- function(names) {
+  length(names) > 0 && !anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)
+}
+
+bind_generations <- function(values, arg, labels) {
   widths <- lengths(values)
   width <- max(widths)
   flat <- unlist(values, recursive = FALSE, use.names = FALSE)
@@ -42,9 +62,43 @@ bind_generations <- function(values, arg) {
     )
   }
   if (any(widths != width)) flat <- rep(flat, rep(width / widths, widths))
-  labels <- names(values[[which.max(widths)]])
-  schedule <- matrix(as.numeric(flat), ncol = width, byrow = TRUE, dimnames = list(NULL, labels))
-  collapse_schedule(schedule)
+  first <- names(values[[which.max(widths)]])
+  if (arg == "size" && are_labels(first)) labels <- first
+  schedule <- matrix(as.numeric(flat), ncol = width, byrow = TRUE, dimnames = list(NULL, first))
+  collapse_schedule(order_by_population(schedule, lapply(values, names), arg, labels))
+}
+
+# Puts each row in the order of the populations, by the names that its generation's values had.
+order_by_population <- function(schedule, names, arg, labels) {
+  distinct <- unique(names)
+  if (is.null(labels)) {
+    if (anyDuplicated(lapply(Filter(are_labels, distinct), sort))) {
+      abort(
+        "input", "`", arg, "` returns the same names in different orders. Name the populations in ",
+        "`size`, from generation 0 on, so that they can be matched."
+      )
+    }
+    return(schedule)
+  }
+  for (given in Filter(length, distinct)) {
+    rows <- if (length(distinct) == 1) TRUE else vapply(names, identical, logical(1), given)
+    check_known_names(given, labels, arg, which(rows)[1] - 1)
+    if (names_populations(given, labels, arg) && length(given) == length(labels)) {
+      schedule[rows, ] <- schedule[rows, match(labels, given)]
+    }
+  }
+  if (ncol(schedule) == length(labels)) colnames(schedule) <- labels
+  schedule
+}
+
+check_known_names <- function(given, labels, arg, t) {
+  unknown <- setdiff(given, labels)
+  if (length(given) > 1 && length(unknown) > 0 && are_labels(given)) {
+    abort(
+      "input", "`", arg, "` returns ", quoted(unknown[1]), " in generation ", big(t),
+      ", but the populations are ", enumerate(quoted(labels)), "."
+    )
+  }
 }
 
 # One row, if all are the same.
@@ -60,6 +114,11 @@ expand_rows <- function(schedule, rows) {
 # Whether values are to be matched by name. Other names, such as those that `p["s"]` leaves, mean
 # nothing; but to name only some populations is a mistake.
 names_populations <- function(names, labels, arg) {
+  if (length(labels) > 0 && all(labels %in% names) && !setequal(names, labels)) {
+    abort(
+      "input", "`", arg, "` names ", quoted(setdiff(names, labels)[1]), ", which is no population."
+    )
+  }
   if (any(names %in% labels) && !setequal(names, labels)) {
     abort(
       "input", "`", arg, "` names some populations, but not ",

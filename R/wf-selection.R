@@ -22,19 +22,19 @@ wf_fitness <- function(heterozygote, homozygote) {
   structure(list(heterozygote = heterozygote, homozygote = homozygote), class = "wf_fitness")
 }
 
-evaluate_selection <- function(s, h, generations) {
+evaluate_selection <- function(s, h, generations, labels) {
   if (inherits(s, "wf_fitness")) {
-    schedules <- Map(evaluate_schedule, unclass(s), names(s), generations)
+    schedules <- Map(evaluate_schedule, unclass(s), names(s), generations, list(labels))
     return(list(schedules = schedules))
   }
-  h <- evaluate_schedule(h, "h", generations)
+  h <- evaluate_schedule(h, "h", generations, labels)
   if (inherits(s, "wf_dfe")) {
     list(schedules = list(h = h), dfe = check_stored(s, "wf_dfe", wf_dfe_format))
   } else if (is.function(s) && takes_frequency(s)) {
-    tabulated <- tabulate_curves(s, generations)
+    tabulated <- tabulate_curves(s, generations, labels)
     list(schedules = list(h = h, s = tabulated$index), curves = tabulated$curves)
   } else {
-    list(schedules = list(h = h, s = evaluate_schedule(s, "s", generations)))
+    list(schedules = list(h = h, s = evaluate_schedule(s, "s", generations, labels)))
   }
 }
 
@@ -51,7 +51,7 @@ takes_frequency <- function(f) {
 curve_frequencies <- c(2 * (0:512 / 1024)^2, 1 - 2 * (511:0 / 1024)^2)
 
 # The distinct curves as columns, and a schedule of which one holds.
-tabulate_curves <- function(s, generations) {
+tabulate_curves <- function(s, generations, labels) {
   curves <- list()
   total <- 0
   columns <- NULL
@@ -59,7 +59,7 @@ tabulate_curves <- function(s, generations) {
     values <- tabulate_curve(s, t)
     if (total == 0 || !identical(values, curves[[length(curves)]])) {
       curves[[length(curves) + 1]] <<- values
-      columns <<- total + seq_len(ncol(values))
+      columns <<- stats::setNames(total + seq_len(ncol(values)), colnames(values))
       total <<- total + ncol(values)
       if (length(curves) %% 4096 == 0) {
         require_memory(16 * length(values) * generations, "Tabulating `s` in every generation")
@@ -67,7 +67,7 @@ tabulate_curves <- function(s, generations) {
     }
     columns
   }, "s", 0:generations)
-  list(index = bind_generations(index, "s"), curves = do.call(cbind, curves))
+  list(index = bind_generations(index, "s", labels), curves = unname(do.call(cbind, curves)))
 }
 
 # One call serves all frequencies if `s` turns out to be vectorised.
@@ -84,9 +84,13 @@ tabulate_curve <- function(s, t) {
     if (any(lengths(values) != width) || !is_numbers(unlist(values))) {
       stop("it must return a number or one number per population.")
     }
+    if (length(unique(lapply(values, names))) > 1 && width > 1) {
+      stop("its names must be the same, and in the same order, at all frequencies.")
+    }
     values <- matrix(unlist(values), ncol = width, byrow = TRUE)
   }
-  values <- matrix(as.numeric(values), length(x))
+  labels <- if (is.matrix(single[[1]])) colnames(single[[1]]) else names(single[[1]])
+  values <- matrix(as.numeric(values), length(x), dimnames = list(NULL, labels))
   if (!all(is.finite(values))) {
     at <- which(!is.finite(values), arr.ind = TRUE)[1, ]
     stop("it is ", values[at[1], at[2]], " at frequency ", x[at[1]], " for population ", at[2], ".")
@@ -98,7 +102,8 @@ compile_selection <- function(selection, schedules, chromosomes) {
   zero <- chromosomes[1, , drop = FALSE] * 0L
   compiled <- list(
     heterozygote = schedules[["h"]], homozygote = zero + 1, curve = zero, curves = numeric(),
-    knots = matrix(0, 0, 2), classes = cbind(effect = 1, weight = 1), dfe = selection$dfe$label
+    knots = matrix(0, 0, 2), classes = cbind(effect = 1, weight = 1), dfe = selection$dfe$label,
+    dominance = schedules[["h"]]
   )
   if (!is.null(selection$dfe)) {
     compiled[c("knots", "classes")] <- selection$dfe[c("knots", "classes")]

@@ -23,6 +23,9 @@ scale_simulation <- function(model, request, scaling, seed_given) {
 }
 
 model_inputs <- function(model) {
+  if (has_epochs(model)) {
+    return(c(model$epochs, model[c("mutation", "heterozygote", "homozygote", "classes")]))
+  }
   model[c(
     "generations", "chromosomes", "mutation", "heterozygote", "homozygote", "inbreeding", "curve",
     "curves", "migration", "proportions", "knots", "classes"

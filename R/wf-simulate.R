@@ -10,11 +10,12 @@ wf_simulation_format <- 1L
 #' between SIMD levels. `"reference"` draws from GSL's generator, in one stream that is never cut
 #' into shards.
 #'
-#' @param model A [wf_model()].
+#' @param model A [wf_model()], or a model from [read_demes()].
 #' @param start `"equilibrium"`: the mutation-selection balance of the discrete chain under
 #'   generation 0's parameters. If several populations exist then, each starts with a balance of its
-#'   own, as if isolated. `"empty"` (or `"nothing"`): no variation. Or an earlier result, whose last
-#'   generation, with its sizes, becomes generation 0.
+#'   own, as if isolated, and a message says so if they exchange migrants. (A model from
+#'   [read_demes()] begins with a burn-in instead.) `"empty"` (or `"nothing"`): no variation. Or an
+#'   earlier result, whose last generation, with its sizes, becomes generation 0.
 #' @param sample_at The generations in which to record counts. The last one is always recorded.
 #' @param seed A whole number; `NULL` draws one from R's generator.
 #' @inheritParams compute-arguments
@@ -44,7 +45,8 @@ wf_simulation_format <- 1L
 wf_simulate <- function(model, start = "equilibrium", sample_at = NULL, seed = NULL,
                         backend = NULL, threads = NULL, distribute = FALSE, devices = NULL,
                         checkpoint = NULL) {
-  check_wf_model(model)
+  model <- tabulate_model(check_wf_model(model))
+  if (identical(start, "equilibrium")) note_separate_start(model)
   sample_at <- check_sample_at(sample_at, model$generations)
   carried <- NULL
   if (is.list(start)) {

@@ -6,9 +6,18 @@ reference_path <- function(...) file.path(Sys.getenv("WARPBIO_REFERENCE"), ...)
 
 # GO Fish's benchmark, from the model to a spectrum.
 go_fish_sites <- c(small = 2.0678e8, large = 1.65424e10)
-go_fish <- function(sites, ...) {
-  sim <- wf_simulate(wf_model(1e5, 1e-9, sites, 1000, inbreeding = 1), seed = 1, ...)
-  list(sim = sim, spectrum = wf_sfs(sim, 20, threads = list(...)$threads))
+go_fish_model <- function(sites) wf_model(1e5, 1e-9, sites, 1000, inbreeding = 1)
+go_fish <- function(sites, ...) wf_sfs(go_fish_model(sites), 20, seed = 1, ...)
+
+go_fish_on_gpu <- function(sites) {
+  force(sites)
+  summed <- function() go_fish(sites, backend = "cuda")
+  simulate <- function() wf_simulate(go_fish_model(sites), seed = 1, backend = "cuda")
+  sim <- simulate()
+  work <- sprintf("GPU, %.3g SNPs, model to spectrum", length(sim$id))
+  report(work, time_median(summed, 7), first = first_call(summed))
+  report("  keeping every mutation", time_median(function() wf_sfs(simulate(), 20)))
+  cat("  standard scores of counts 1 to 10:", sprintf("%.1f", low_count_scores(sim)), "\n")
 }
 
 # Out of Africa: three populations over 8,800 generations, with migration and purifying selection.
@@ -23,22 +32,15 @@ three_populations <- function(sites, ...) {
 }
 
 run_cases(list(
-  gpu = function() {
-    for (sites in go_fish_sites) {
-      seconds <- time_median(
-        function() go_fish(sites, backend = "cuda"), if (sites < 1e9) 15 else 5
-      )
-      sim <- go_fish(sites, backend = "cuda")$sim
-      cat(sprintf("GPU, %.3g SNPs, model to spectrum %.4g s\n", length(sim$id), seconds))
-      cat("  standard scores of counts 1 to 10:", sprintf("%.1f", low_count_scores(sim)), "\n")
-    }
-  },
+  gpu = function() go_fish_on_gpu(go_fish_sites[["large"]]),
+  gpu_small = function() go_fish_on_gpu(go_fish_sites[["small"]]),
   gpu_three = function() three_populations(1e9, backend = "cuda"),
   cpu = function() {
     sites <- go_fish_sites[["small"]]
-    one <- time_median(function() go_fish(sites, backend = "cpu", threads = 1), 1, 0)
-    all <- time_median(function() go_fish(sites, backend = "cpu"), 5)
-    report(paste("5e5 SNPs,", backend_info()$threads, "threads"), all, "one thread", one)
+    one <- seconds_of(function() go_fish(sites, backend = "cpu", threads = 1))
+    all <- function() go_fish(sites, backend = "cpu")
+    work <- paste("5e5 SNPs,", backend_info()$threads, "threads")
+    report(work, time_median(all, 5), "one thread", one, first = first_call(all))
   },
   reference = function() {
     run <- function(backend) go_fish(go_fish_sites[["small"]], backend = backend, threads = 1)
@@ -52,8 +54,9 @@ run_cases(list(
     for (i in seq_len(nrow(peer))) {
       scenario <- wf_scenarios()[[peer$id[i]]]
       model <- scenario_model(scenario)
-      seconds <- time_median(function() wf_expected_sfs(model, scenario$sample, threads = 1), 9)
-      report(peer$id[i], seconds, paste0("dadi (", peer$settings[i], ")"), peer$seconds[i])
+      exact <- function() wf_expected_sfs(model, scenario$sample, threads = 1)
+      dadi <- paste0("dadi (", peer$settings[i], ")")
+      report(peer$id[i], time_median(exact, 9), dadi, peer$seconds[i], first = first_call(exact))
     }
   },
   fit = function() {

@@ -10,7 +10,8 @@ as_sfs(x, folded = FALSE, populations = NULL)
 \arguments{
 \item{x}{A numeric vector or array. \code{NA} cells are masked, as are the two monomorphic corners.}
 
-\item{folded}{Whether \code{x} already counts minor alleles.}
+\item{folded}{Whether \code{x} already counts minor alleles. It must still have all its cells, with
+0 or \code{NA} in those that folding empties.}
 
 \item{populations}{A label for each dimension, or \code{NULL}.}
 }
@@ -24,7 +25,8 @@ number of sites with \code{i} derived copies in the first sample and \code{j} in
 \details{
 Masked cells keep their values, but all statistics, likelihoods and plots ignore them, as do
 \code{sum()}, \code{max()} and their like. \code{is.na()} gives the mask, and \code{as.array()} a plain array with
-\code{NA} in the masked cells. Arithmetic on two spectra joins their masks. The attributes \code{folded}
+\code{NA} in the masked cells. Arithmetic on two spectra joins their masks, and \code{t()} and
+\code{aperm()} move the mask and the labels with the cells. The attributes \code{folded}
 and \code{populations} say whether it is folded, and give the labels if there are any.
 }
 \examples{

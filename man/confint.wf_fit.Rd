@@ -2,7 +2,7 @@
 % Please edit documentation in R/wf-fit-methods.R
 \name{confint.wf_fit}
 \alias{confint.wf_fit}
-\title{Confidence intervals by parametric bootstrap}
+\title{Confidence intervals for fits to spectra}
 \usage{
 \method{confint}{wf_fit}(
   object,
@@ -15,11 +15,12 @@
   distribute = FALSE,
   devices = NULL,
   checkpoint = NULL,
+  bootstraps = NULL,
   ...
 )
 }
 \arguments{
-\item{object}{A result of \code{\link[=wf_fit]{wf_fit()}}.}
+\item{object}{A result of \code{\link[=wf_fit]{wf_fit()}} or \code{\link[=wf_dfe_fit]{wf_dfe_fit()}}.}
 
 \item{parm}{The parameters, by name or number; by default all.}
 
@@ -48,20 +49,26 @@ turn. It has been tried only by naming one card twice.}
 \item{checkpoint}{A folder in which to keep finished shards, so that a rerun of the same call
 computes only the rest.}
 
+\item{bootstraps}{A list of spectra like the data, as from \code{\link[=sfs_from_vcf]{sfs_from_vcf()}}, or a matrix with a
+row for each spectrum and a column for each cell, with or without the two corners.}
+
 \item{...}{Not used.}
 }
 \value{
-A matrix with a row for each parameter and a column for each limit. Its attribute
-\code{replicates} holds the estimates, one row per replicate.
+A matrix with a row for each parameter and a column for each limit. Without
+\code{bootstraps}, its attribute \code{replicates} holds the estimates, one row per replicate.
 }
 \description{
-Draws spectra of independent Poisson counts from the fitted model, fits each from the estimate,
-and takes percentiles. Like the model it assumes unlinked sites, so with linked ones the
-intervals are too narrow. Each replicate depends only on the seed and its number.
+Given \code{bootstraps}, the intervals are the estimates plus or minus a normal quantile times the
+standard errors from Godambe's information (\code{\link[=vcov.wf_fit]{vcov.wf_fit()}}), which allow for linkage.
 }
 \details{
-Workers get \code{build} with the variables and functions that its code names. Exact spectra are
-computed on the CPU, whatever \code{backend} and \code{devices} say.
+Otherwise it draws spectra of independent Poisson counts from the fitted model, fits each from
+the estimate, and takes percentiles. Like the model it assumes unlinked sites, so with linked
+ones the intervals are too narrow. Each replicate depends only on the seed and its number.
+
+Workers get \code{build} with the variables and functions that its code names. Only simulations
+run on a GPU, whatever \code{backend} and \code{devices} say.
 }
 \section{Formula}{
 

@@ -14,14 +14,15 @@
 \item{scale}{Whether to multiply the model first by \code{sfs_theta()}, the factor
 \eqn{\sum x / \sum m} that fits best. The mutation rate and number of sites then do not matter.}
 
-\item{...}{Passed to \code{\link[graphics:plot.default]{graphics::plot()}} for the panels that show \code{x}.}
+\item{...}{Passed to \code{\link[graphics:plot.default]{graphics::plot()}} for the panels that show \code{x}. \code{log = ""} gives bars
+a linear axis.}
 }
 \value{
 \code{x}, invisibly.
 }
 \description{
-One population gives bars, and two a heat map on a logarithmic scale. More are shown pair by
-pair. With \code{model}, the plot adds that spectrum, scaled to the data, and the Poisson residuals
+One population gives bars, and two a heat map, both on a logarithmic scale. More are shown pair
+by pair. With \code{model}, the plot adds that spectrum, scaled to the data, and the Poisson residuals
 \eqn{(x - m) / \sqrt{m}}, which are red where the data have more sites.
 }
 \examples{

@@ -17,14 +17,15 @@ read_sfs(
   encoding = NULL
 )
 
-write_sfs(x, path, comment = NULL)
+write_sfs(x, path, comment = NULL, format = "dadi")
 }
 \arguments{
 \item{path}{The file.}
 
 \item{n}{The sample sizes in chromosomes. A headerless file needs them; a header must agree.}
 
-\item{folded}{Whether a headerless file is folded.}
+\item{folded}{Whether a headerless or \code{.obs} file is folded. By default the latter is if its name
+has \code{MAFpop} or \code{MSFS}, as fastsimcoal's rule is.}
 
 \item{mask_corners}{Whether to mask the two monomorphic cells whatever the file says.}
 
@@ -41,15 +42,18 @@ are then read as Windows-1252, with a message.}
 
 \item{x}{An \link{sfs}.}
 
-\item{comment}{Lines of text to write at the top.}
+\item{comment}{Lines of text to write at the top of an \code{.fs} file.}
+
+\item{format}{\code{"dadi"}; \code{"fastsimcoal"} for the layout of one, two or more demes; or
+\code{"fastsimcoal_multi"} for the last of those, whatever their number.}
 }
 \value{
 \code{read_sfs()} returns an \link{sfs}, and \code{write_sfs()} returns \code{path}, invisibly.
 }
 \description{
-\code{read_sfs()} reads dadi's \code{.fs} format, or the single headerless line that realSFS writes. Either
-may be gzipped. \code{write_sfs()} writes \code{.fs}, gzipped if the name ends in \code{.gz}, with enough digits
-to read back exactly.
+\code{read_sfs()} reads dadi's \code{.fs} format, fastsimcoal's \code{.obs} layouts, or the single headerless
+line that realSFS writes. Any may be gzipped. \code{write_sfs()} writes the first two, gzipped if the
+name ends in \code{.gz}, with enough digits to read back exactly.
 }
 \details{
 An \code{.fs} file has comment lines that start with \verb{#}; a header with the number of bins
@@ -57,6 +61,12 @@ An \code{.fs} file has comment lines that start with \verb{#}; a header with the
 quotes; all values on one line, the last population running fastest; and optionally a line of the
 same length with 1 for the masked cells and 0 for the rest. A line with too few or too many
 values is an error.
+
+An \code{.obs} file holds one observation of one deme, of two (\code{jointDAFpop1_0}), or of any number
+(\code{DSFS}). The axes are in the order of the demes' numbers. It has no labels and no mask.
+
+If a file does not say whether it is folded and its upper half is empty, a message says that it
+may be.
 }
 \examples{
 path <- tempfile(fileext = ".fs")

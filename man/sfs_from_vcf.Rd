@@ -8,13 +8,18 @@ sfs_from_vcf(
   path,
   populations,
   n = NULL,
-  folded = TRUE,
+  folded = is.null(ancestral),
   columns = NULL,
   sep = NULL,
   dec = NULL,
   header = NULL,
   skip = NULL,
-  encoding = NULL
+  encoding = NULL,
+  ancestral = NULL,
+  bootstraps = 0,
+  block_size = 1e+06,
+  seed = NULL,
+  preview = FALSE
 )
 }
 \arguments{
@@ -27,9 +32,10 @@ first two columns are taken, with a warning if a header has more; or the second 
 PLINK cluster file. Samples that it does not list are not used.}
 
 \item{n}{The chromosomes to keep of each population: one number, or one each, by name or in order
-of first appearance. By default all.}
+of first appearance. By default all that its samples have.}
 
-\item{folded}{Whether to count minor alleles. Use \code{FALSE} only if REF is the ancestral allele.}
+\item{folded}{Whether to count minor alleles. With \code{FALSE}, REF is taken for the ancestral allele
+unless \code{ancestral} says otherwise.}
 
 \item{columns}{The names or numbers of those columns, as in
 \code{c(sample = "Tag", population = "Site")}.}
@@ -47,14 +53,32 @@ semicolon, comma or bar that most lines have, or else blanks.}
 \item{encoding}{The file's encoding, as \code{\link[=iconv]{iconv()}} names it, such as \code{"CP1250"}. By default it is
 UTF-8, or UTF-16 if the file starts with its byte-order mark. Lines that are not valid UTF-8
 are then read as Windows-1252, with a message.}
+
+\item{ancestral}{\code{"REF"}, or \code{"AA"} for that INFO field, in either case of letter and up to any
+\code{|}. A site whose AA is absent, or neither REF nor ALT, is left out with a message.}
+
+\item{bootstraps}{How many spectra to make by resampling blocks of the genome, for
+\code{\link[=vcov.wf_fit]{vcov.wf_fit()}}.}
+
+\item{block_size}{The length of a block in base pairs. It should be well beyond the reach of
+linkage.}
+
+\item{seed}{The seed of the bootstrap; \code{NULL} uses R's generator.}
+
+\item{preview}{If \code{TRUE}, the result is instead a data frame that helps to choose \code{n}: for each
+\code{population} and \code{n}, the \code{sites} with enough calls, and how many of them are expected to be
+\code{segregating} in that population's sample.}
 }
 \value{
-An \link{sfs} with a dimension for each population.
+An \link{sfs} with a dimension for each population. Its attribute \code{bootstraps} lists any
+bootstrap spectra.
 }
 \description{
-Counts the biallelic sites of a VCF by their ALT copies in each population. Each site is
-projected down to \code{n} chromosomes with hypergeometric weights, so that sites with missing calls
-still count. Those with fewer than \code{n} called chromosomes are left out, with a message.
+Counts SNPs by their derived copies in each population. A SNP has one base as REF and one as ALT,
+and a FILTER of \code{PASS} or \code{.}; a message counts the other records. A call gives as many
+chromosomes as it has alleles that are not missing, so haploids and X chromosomes are counted
+rightly. Each site is projected down to \code{n} chromosomes with hypergeometric weights, so that
+sites with missing calls still count. Those with fewer than \code{n} are left out, with a message.
 }
 \section{Formula}{
 
@@ -66,6 +90,7 @@ cell \eqn{i}; with several populations, the product of theirs.
 calls <- rbind(a = c(0, 1, 2), b = c(1, 0, NA), c = c(0, 2, 1), d = c(0, 1, 1))
 where <- data.frame(sample = c("a", "b", "c", "d"), population = c("hill", "hill", "sea", "sea"))
 sfs_from_vcf(as_genotypes(calls), where, n = c(hill = 2, sea = 4), folded = FALSE)
+sfs_from_vcf(as_genotypes(calls), where, preview = TRUE)
 }
 \references{
 Gutenkunst, R. N., Hernandez, R. D., Williamson, S. H. and Bustamante, C. D. (2009)

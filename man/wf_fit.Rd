@@ -16,15 +16,18 @@ wf_fit(
   max_iterations = 100,
   seed = NULL,
   backend = NULL,
-  threads = NULL
+  threads = NULL,
+  misidentification = FALSE,
+  starts = 1,
+  ago = NULL
 )
 }
 \arguments{
 \item{data}{The observed \link{sfs}. Its dimensions are the model's populations that exist in the last
 generation, in order or matched by label.}
 
-\item{build}{A function that returns a \code{\link[=wf_model]{wf_model()}}. It takes either the parameters by name, or
-one argument shaped like \code{start}.}
+\item{build}{A function that returns a \code{\link[=wf_model]{wf_model()}} or calls \code{\link[=read_demes]{read_demes()}}. It takes either the
+parameters by name, or one argument shaped like \code{start}.}
 
 \item{start}{The parameters to start from: a named vector or list.}
 
@@ -33,13 +36,14 @@ one argument shaped like \code{start}.}
 \item{scale}{Whether the overall number of sites is fitted too, as in \code{\link[=sfs_loglik]{sfs_loglik()}}. It counts
 as a parameter in \code{AIC()}. With \code{FALSE}, \code{mu} and \code{sites} are taken as known.}
 
-\item{method}{\code{"exact"}, \code{"simulate"}, or \code{"auto"} for the first if it applies.}
+\item{method}{\code{"exact"}, \code{"diffusion"} or \code{"simulate"}. \code{"auto"} takes the diffusion for a demes
+model or ancient samples, and otherwise the exact spectrum if there is one, or else simulates.}
 
 \item{sampling}{\code{"binomial"} (with replacement) or \code{"hypergeometric"} (without).}
 
 \item{max_iterations}{The most scoring steps to take. A warning says if they did not suffice.}
 
-\item{seed}{The seed of that draw; \code{NULL} draws one from R's generator.}
+\item{seed}{The seed of the simulations and of the random starts; \code{NULL} uses R's generator.}
 
 \item{backend}{Where to compute: \code{"cuda"} (the GPU, or an error that says why not), \code{"cpu"}
 (all cores and SIMD), \code{"reference"} (plain and serial, to check the others) or \code{"auto"}
@@ -49,23 +53,35 @@ would have repaid that, so a repeated call may move there). \code{NULL} takes th
 
 \item{threads}{The number of CPU threads. \code{NULL} takes the option \code{warpbio.threads}, or else
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
+
+\item{misidentification}{Whether to fit the share \eqn{p} of sites whose ancestral allele is
+mistaken, as the coefficient \code{misidentification}. The spectrum becomes \eqn{1 - p} times itself
+plus \eqn{p} times itself with every axis reversed. \code{build} does not get it. It starts at 0.02
+and lies between 0 and 0.5, unless \code{start}, \code{lower} or \code{upper} name it.}
+
+\item{starts}{How many searches to run: from \code{start}, and from random points within a factor of 3
+of it. Or a table of further starts, with a row for each and the parameters as columns.}
+
+\item{ago}{For ancient samples, the generations before the end for each dimension of \code{data}.}
 }
 \value{
 A list of class \code{wf_fit} with the \code{coefficients}, \code{loglik}, the best \code{model}, \code{theta}
-(the factor on its number of sites), \code{method}, \code{converged} and \code{evaluations}. It has methods
-for \code{coef()}, \code{logLik()}, \code{AIC()}, \code{fitted()}, \code{residuals()}, \code{plot()} and \code{\link[=confint.wf_fit]{confint.wf_fit()}}.
+(the factor on its number of sites), \code{method}, \code{converged}, \code{evaluations}, and \code{searches} with
+the end of each. It has methods for \code{coef()}, \code{logLik()}, \code{AIC()}, \code{fitted()}, \code{residuals()},
+\code{plot()}, \code{\link[=confint.wf_fit]{confint.wf_fit()}}, \code{\link[=vcov.wf_fit]{vcov.wf_fit()}} and \code{\link[=anova.wf_fit]{anova.wf_fit()}}.
 }
 \description{
 Maximises the Poisson likelihood of \code{\link[=sfs_loglik]{sfs_loglik()}} over the parameters of a function that returns
-a model. The spectrum comes from \code{\link[=wf_expected_sfs]{wf_expected_sfs()}} where that applies, and otherwise from
-\code{\link[=wf_simulate]{wf_simulate()}} with the same random numbers at every trial.
+a model. The spectra come from one of the engines of \code{\link[=wf_expected_sfs]{wf_expected_sfs()}}, or from \code{\link[=wf_sfs]{wf_sfs()}} with
+the same random numbers at every trial.
 }
 \details{
-Sizes and times are whole numbers, so the likelihood is a staircase. The search is Fisher scoring
-with Levenberg-Marquardt damping, on differences wide enough to span the steps: 10\% of each
-parameter, then 3\% and 1\% (20\% and 10\% when simulating). It is local, so try several starts.
-Parameters whose bounds exclude 0 move on a logarithmic scale. A trial that \code{\link[=wf_model]{wf_model()}} refuses
-counts as impossible.
+The search is Fisher scoring with Levenberg-Marquardt damping. Whole sizes and times make the
+likelihood a staircase, so its differences are wide enough to span the steps: 10\% of each
+parameter, then 3\% and 1\% (20\% and 10\% when simulating; 1\% for the diffusion of a demes model).
+It is local, so give it several \code{starts}. Parameters whose bounds exclude 0 move on a logarithmic
+scale. A trial whose model is refused counts as impossible. An estimate on a bound gives a
+warning.
 
 When simulating, give the model many more \code{sites} than the data have, so that its own noise is
 small beside theirs.

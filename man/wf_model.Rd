@@ -58,7 +58,8 @@ chromosomes, rounded. Each generation from 1 on goes through these steps:
 }
 
 \code{size}, \code{mu}, \code{s}, \code{h} and \code{inbreeding} are each a number, one number per population, or a
-function of the generation \code{t} (0 is the start) that returns those.
+function of the generation \code{t} (0 is the start) that returns those. Values that are named after
+the populations are matched by name, in every generation.
 }
 \examples{
 founding <- data.frame(from = "mainland", to = "island", proportion = 1)
@@ -76,5 +77,5 @@ Lawrie, D. S. (2016) Accelerating Wright-Fisher forward simulations on the graph
 processing unit. bioRxiv 042622.
 }
 \seealso{
-\code{\link[=wf_simulate]{wf_simulate()}}, \code{\link[=wf_expected_sfs]{wf_expected_sfs()}}, \code{\link[=wf_fit]{wf_fit()}}
+\code{\link[=read_demes]{read_demes()}}, \code{\link[=wf_simulate]{wf_simulate()}}, \code{\link[=wf_expected_sfs]{wf_expected_sfs()}}, \code{\link[=wf_fit]{wf_fit()}}
 }

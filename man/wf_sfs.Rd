@@ -11,11 +11,12 @@ wf_sfs(
   draw = FALSE,
   generation = NULL,
   seed = NULL,
-  threads = NULL
+  threads = NULL,
+  backend = NULL
 )
 }
 \arguments{
-\item{sim}{A result of \code{\link[=wf_simulate]{wf_simulate()}}.}
+\item{sim}{A result of \code{\link[=wf_simulate]{wf_simulate()}}, or a model to simulate.}
 
 \item{n}{The chromosomes to sample: one number for all populations that exist, or one per
 population, where 0 leaves a population out.}
@@ -25,12 +26,20 @@ population, where 0 leaves a population out.}
 \item{draw}{\code{FALSE} averages over all possible samples. \code{TRUE} draws one, whose cells are
 independent Poisson counts.}
 
-\item{generation}{One of the generations in \code{sim$sample_at}; by default the last.}
+\item{generation}{One of the generations in \code{sim$sample_at}, or any of a model's; by default the
+last.}
 
-\item{seed}{The seed of that draw; \code{NULL} draws one from R's generator.}
+\item{seed}{The seed of that draw, and of a model's simulation; \code{NULL} draws one from R's
+generator.}
 
 \item{threads}{The number of CPU threads. \code{NULL} takes the option \code{warpbio.threads}, or else
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
+
+\item{backend}{Where to compute: \code{"cuda"} (the GPU, or an error that says why not), \code{"cpu"}
+(all cores and SIMD), \code{"reference"} (plain and serial, to check the others) or \code{"auto"}
+(whichever of the first two is faster for this job; it starts the GPU once the calls so far
+would have repaid that, so a repeated call may move there). \code{NULL} takes the option
+\code{warpbio.backend}, or else \code{"auto"}.}
 }
 \value{
 An \link{sfs} with dimensions \code{n + 1}. Its two monomorphic corners are 0 and masked.
@@ -40,10 +49,19 @@ Counts sites by their derived copies in a sample from each population. A site wi
 among \eqn{M} chromosomes has \eqn{i} in a sample of \eqn{n} with probability
 \code{dbinom(i, n, k / M)} or, without replacement, \code{dhyper(i, k, M - k, n)}.
 }
+\details{
+Given a model, it simulates from equilibrium and sums the spectrum as it goes, on the GPU if that
+is where it runs. No mutation is stored, so memory does not grow with the number of sites. The
+average is that of \code{wf_sfs(wf_simulate(model, seed = seed), n)}.
+
+Sampling with replacement loses singletons unless the sample is small beside the population. A
+message says so from a loss of about 3\%.
+}
 \examples{
 sim <- wf_simulate(wf_model(500, 1e-8, 1e7, 100), sample_at = 40, seed = 1)
 wf_sfs(sim, n = 8)
 wf_sfs(sim, n = 8, draw = TRUE, generation = 40) # an ancient sample
+wf_sfs(wf_model(500, 1e-8, 1e7, 100), n = 8, seed = 1)
 }
 \references{
 Lawrie, D. S. (2016) Accelerating Wright-Fisher forward simulations on the graphics

@@ -17,12 +17,13 @@ wf_simulate(
 )
 }
 \arguments{
-\item{model}{A \code{\link[=wf_model]{wf_model()}}.}
+\item{model}{A \code{\link[=wf_model]{wf_model()}}, or a model from \code{\link[=read_demes]{read_demes()}}.}
 
 \item{start}{\code{"equilibrium"}: the mutation-selection balance of the discrete chain under
 generation 0's parameters. If several populations exist then, each starts with a balance of its
-own, as if isolated. \code{"empty"} (or \code{"nothing"}): no variation. Or an earlier result, whose last
-generation, with its sizes, becomes generation 0.}
+own, as if isolated, and a message says so if they exchange migrants. (A model from
+\code{\link[=read_demes]{read_demes()}} begins with a burn-in instead.) \code{"empty"} (or \code{"nothing"}): no variation. Or an
+earlier result, whose last generation, with its sizes, becomes generation 0.}
 
 \item{sample_at}{The generations in which to record counts. The last one is always recorded.}
 

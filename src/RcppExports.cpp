@@ -909,6 +909,22 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_wf_simulate_spectrum
+SEXP cpp_wf_simulate_spectrum(SEXP settings, Rcpp::List model, int generation, std::vector<int> sample, bool with_replacement, bool draw, double seed);
+RcppExport SEXP _warpbio_cpp_wf_simulate_spectrum(SEXP settingsSEXP, SEXP modelSEXP, SEXP generationSEXP, SEXP sampleSEXP, SEXP with_replacementSEXP, SEXP drawSEXP, SEXP seedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    Rcpp::traits::input_parameter< int >::type generation(generationSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type sample(sampleSEXP);
+    Rcpp::traits::input_parameter< bool >::type with_replacement(with_replacementSEXP);
+    Rcpp::traits::input_parameter< bool >::type draw(drawSEXP);
+    Rcpp::traits::input_parameter< double >::type seed(seedSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_simulate_spectrum(settings, model, generation, sample, with_replacement, draw, seed));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_wf_sample
 SEXP cpp_wf_sample(SEXP settings, SEXP counts, int slice, std::vector<int> chromosomes, std::vector<int> sample, bool with_replacement, SEXP seed);
 RcppExport SEXP _warpbio_cpp_wf_sample(SEXP settingsSEXP, SEXP countsSEXP, SEXP sliceSEXP, SEXP chromosomesSEXP, SEXP sampleSEXP, SEXP with_replacementSEXP, SEXP seedSEXP) {
@@ -983,6 +999,69 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< std::vector<double> >::type means(meansSEXP);
     Rcpp::traits::input_parameter< std::vector<double> >::type words(wordsSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_wf_binomials(settings, size, means, words));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_wf_diffusion
+SEXP cpp_wf_diffusion(SEXP settings, Rcpp::List models, Rcpp::List samples, double tolerance, bool by_class);
+RcppExport SEXP _warpbio_cpp_wf_diffusion(SEXP settingsSEXP, SEXP modelsSEXP, SEXP samplesSEXP, SEXP toleranceSEXP, SEXP by_classSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type models(modelsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type samples(samplesSEXP);
+    Rcpp::traits::input_parameter< double >::type tolerance(toleranceSEXP);
+    Rcpp::traits::input_parameter< bool >::type by_class(by_classSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_diffusion(settings, models, samples, tolerance, by_class));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_wf_relaxation
+SEXP cpp_wf_relaxation(Rcpp::List model);
+RcppExport SEXP _warpbio_cpp_wf_relaxation(SEXP modelSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< Rcpp::List >::type model(modelSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_wf_relaxation(model));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_vcf_samples
+SEXP cpp_vcf_samples(SEXP settings, Rcpp::List stream);
+RcppExport SEXP _warpbio_cpp_vcf_samples(SEXP settingsSEXP, SEXP streamSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_vcf_samples(settings, stream));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_vcf_allele_counts
+SEXP cpp_vcf_allele_counts(SEXP settings, Rcpp::List stream, std::vector<int> population_of, int populations, bool use_ancestral, double block_size);
+RcppExport SEXP _warpbio_cpp_vcf_allele_counts(SEXP settingsSEXP, SEXP streamSEXP, SEXP population_ofSEXP, SEXP populationsSEXP, SEXP use_ancestralSEXP, SEXP block_sizeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type population_of(population_ofSEXP);
+    Rcpp::traits::input_parameter< int >::type populations(populationsSEXP);
+    Rcpp::traits::input_parameter< bool >::type use_ancestral(use_ancestralSEXP);
+    Rcpp::traits::input_parameter< double >::type block_size(block_sizeSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_vcf_allele_counts(settings, stream, population_of, populations, use_ancestral, block_size));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_project_sites
+SEXP cpp_project_sites(SEXP settings, Rcpp::List rows, std::vector<int> sample, Rcpp::NumericMatrix weights);
+RcppExport SEXP _warpbio_cpp_project_sites(SEXP settingsSEXP, SEXP rowsSEXP, SEXP sampleSEXP, SEXP weightsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type rows(rowsSEXP);
+    Rcpp::traits::input_parameter< std::vector<int> >::type sample(sampleSEXP);
+    Rcpp::traits::input_parameter< Rcpp::NumericMatrix >::type weights(weightsSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_project_sites(settings, rows, sample, weights));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1063,12 +1142,18 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_sbml_library", (DL_FUNC) &_warpbio_cpp_sbml_library, 0},
     {"_warpbio_cpp_wf_plan", (DL_FUNC) &_warpbio_cpp_wf_plan, 3},
     {"_warpbio_cpp_wf_simulate", (DL_FUNC) &_warpbio_cpp_wf_simulate, 3},
+    {"_warpbio_cpp_wf_simulate_spectrum", (DL_FUNC) &_warpbio_cpp_wf_simulate_spectrum, 7},
     {"_warpbio_cpp_wf_sample", (DL_FUNC) &_warpbio_cpp_wf_sample, 7},
     {"_warpbio_cpp_wf_expected", (DL_FUNC) &_warpbio_cpp_wf_expected, 4},
     {"_warpbio_cpp_wf_exact_obstacle", (DL_FUNC) &_warpbio_cpp_wf_exact_obstacle, 2},
     {"_warpbio_cpp_sfs_project", (DL_FUNC) &_warpbio_cpp_sfs_project, 3},
     {"_warpbio_cpp_wf_poisson", (DL_FUNC) &_warpbio_cpp_wf_poisson, 3},
     {"_warpbio_cpp_wf_binomials", (DL_FUNC) &_warpbio_cpp_wf_binomials, 4},
+    {"_warpbio_cpp_wf_diffusion", (DL_FUNC) &_warpbio_cpp_wf_diffusion, 5},
+    {"_warpbio_cpp_wf_relaxation", (DL_FUNC) &_warpbio_cpp_wf_relaxation, 1},
+    {"_warpbio_cpp_vcf_samples", (DL_FUNC) &_warpbio_cpp_vcf_samples, 2},
+    {"_warpbio_cpp_vcf_allele_counts", (DL_FUNC) &_warpbio_cpp_vcf_allele_counts, 6},
+    {"_warpbio_cpp_project_sites", (DL_FUNC) &_warpbio_cpp_project_sites, 4},
     {NULL, NULL, 0}
 };
 

@@ -61,3 +61,41 @@ low_count_scores <- function(sim) {
   exact <- solve(t(diag(400) - step[1:400, ]), inflow)[1:10] * size * sim$model$mutation[1]
   (tabulate(sim$counts, 10) - exact) / sqrt(exact)
 }
+
+# The largest relative difference over the cells that hold at least 1e-4 of the sites.
+spectrum_error <- function(actual, expected) {
+  used <- !is.na(expected) & expected >= 1e-4 * sum(expected)
+  max(abs(as.vector(actual)[used] / as.vector(expected)[used] - 1))
+}
+
+# These take dadi's units, for 10,000 ancestors and theta = 1.
+unit_demes <- function(demes, migrations = list()) {
+  read_demes(list(time_units = "generations", demes = demes, migrations = migrations), 2.5e-5, 1)
+}
+
+two_epoch_demes <- function(nu, age) {
+  epochs <- list(list(start_size = 1e4, end_time = 2e4 * age), list(start_size = 1e4 * nu))
+  unit_demes(list(list(name = "YRI", epochs = epochs)))
+}
+
+two_epoch_generations <- function(nu, age) {
+  wf_model(function(t) if (t == 0) 1e3 else 1e3 * nu, 2.5e-4, 1, round(2e3 * age))
+}
+
+isolation_demes <- function(nu1, nu2, age, m) {
+  child <- function(name, nu) {
+    list(name = name, ancestors = "ancestor", epochs = list(list(start_size = 1e4 * nu)))
+  }
+  ancestor <- list(name = "ancestor", epochs = list(list(start_size = 1e4, end_time = 2e4 * age)))
+  unit_demes(
+    list(ancestor, child("YRI", nu1), child("CEU", nu2)),
+    list(list(demes = c("YRI", "CEU"), rate = m / 2e4))
+  )
+}
+
+isolation_fit <- function(data, ...) {
+  start <- c(nu1 = 1.5, nu2 = 0.7, age = 0.2, m = 1)
+  wf_fit(
+    data, isolation_demes, start, 0.01, 20, method = "diffusion", misidentification = TRUE, ...
+  )
+}

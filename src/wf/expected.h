@@ -16,9 +16,10 @@ namespace warpbio::wf {
 // or empty if one can.
 std::string exact_obstacle(const Parameters& model, const std::vector<int>& sample);
 
-// By the moments where they apply, and otherwise by the chain.
-void expected_exactly(const Context& context, const Model& model, const std::vector<int>& sample,
-                      bool with_replacement, double* spectrum);
+// By the moments where they apply, and otherwise by the chain. Only populations that exist together
+// count towards the limits of those.
+void expected_exactly(const Context& context, const Parameters& model,
+                      const std::vector<int>& sample, bool with_replacement, double* spectrum);
 
 // One population under any selection.
 void expected_by_chain(const Context& context, const Model& model, int sample,

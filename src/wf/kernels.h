@@ -64,6 +64,7 @@ struct Chunk {
   u32 capacity;
   u32* row_items;
   i32* row_counts;  // [sample][population][row]
+  u64* tally;  // if not null, one population's mutations are counted here by their copies instead
 };
 
 // The blocks that the card holds at once.
@@ -71,6 +72,10 @@ int resident_rare_blocks(int device);
 int resident_trajectory_blocks(int device, int populations, bool selected);
 void launch_rare_alleles(const Chunk& chunk, int blocks, cudaStream_t stream);
 void launch_trajectories(const Chunk& chunk, int blocks, cudaStream_t stream);
+
+// Writes the chunk's standing counts.
+void launch_standing(const Chunk& chunk, const StandingRun* runs, u32 run_count, i32* counts,
+                     cudaStream_t stream);
 
 // Copies a chunk's `rows` rows in order of their items: ids, and counts as [column][row].
 std::size_t ordering_bytes(u32 rows);

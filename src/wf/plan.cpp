@@ -48,7 +48,8 @@ Plan::Plan(const Context& context, const Model& model, Request wanted)
   }
   forecast();
   // A shard needs no room for the whole, which was checked where the shards were cut.
-  if (request.end == kAllMutations) check_memory(context);
+  if (request.keeps_mutations && request.end == kAllMutations) check_memory(context);
+  check_cohort_sizes();
 }
 
 // A rare allele is a branching process, whose chance of reaching the next sample follows backwards
@@ -106,6 +107,9 @@ void Plan::check_memory(const Context& context) const {
   // Twice: the pieces exist until the whole has been put together.
   require_host_memory(context, 2 * total * row_bytes(), what);
   if (total > 0.99 * INT_MAX) fail("memory", what, " needs more rows than an R array can have.");
+}
+
+void Plan::check_cohort_sizes() const {
   for (int t = 1; t <= model.generations; ++t) {
     for (int p = 0; p < model.populations; ++p) {
       if (model.deme(t, p).mutations < 4e9) continue;
@@ -209,6 +213,19 @@ void Plan::standing_counts(u64 begin, u64 end, int population, i32* out) const {
       begin += length;
     }
   }
+}
+
+std::vector<StandingRun> Plan::standing_runs(u64 begin, u64 end) const {
+  std::vector<StandingRun> runs;
+  for (std::size_t p = find_entry(parts_, begin); p < parts_.size() && parts_[p].first < end; ++p) {
+    const Part& part = parts_[p];
+    for (const Run* run = part.runs.data(); run != &part.runs.back(); ++run) {
+      const u64 first = std::max(part.first + run->first, begin);
+      if (first >= std::min(part.first + run[1].first, end)) continue;
+      runs.push_back({static_cast<u32>(first - begin), part.origin, run->count});
+    }
+  }
+  return runs;
 }
 
 double Plan::effect_of(u64 mutation) const {

@@ -34,6 +34,7 @@ struct Request {
   u64 seed;
   u32 leg;  // how many simulations came before, so that each has its own random numbers
   u64 begin = 0, end = kAllMutations;  // a shard follows only these mutations
+  bool keeps_mutations = true;         // false if only their spectrum is wanted
 };
 
 struct Range {
@@ -45,6 +46,13 @@ struct Range {
 // Limits on a range. It always gets at least one mutation.
 struct Budget {
   double mutations, steps, survivors;
+};
+
+// Standing mutations with the same count in the same population, numbered from the start of a
+// range.
+struct StandingRun {
+  u32 first;
+  i32 origin, count;
 };
 
 class Plan {
@@ -69,6 +77,8 @@ class Plan {
   // The starting counts of standing mutations in one population, and the effects of any.
   void standing_counts(u64 begin, u64 end, int population, i32* out) const;
   double effect_of(u64 mutation) const;
+  // The same counts as runs, if they come from the equilibrium.
+  std::vector<StandingRun> standing_runs(u64 begin, u64 end) const;
 
   const Model& model;
   const Request request;
@@ -98,6 +108,7 @@ class Plan {
 
   void forecast();
   void check_memory(const Context& context) const;
+  void check_cohort_sizes() const;
   void draw_standing(const Context& context, const Poisson& poisson, int population);
   const Forecast& forecast_of(int born, int origin) const {
     return forecasts_[static_cast<std::size_t>(born) * model.populations + origin];

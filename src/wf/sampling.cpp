@@ -51,17 +51,6 @@ void sum_spectra(const Context& context, const SampleRequest& request, std::size
   }
 }
 
-// Adds the outer product of the weights of populations 0 to `last`, a block of `cells` cells.
-void add_product(const SampleRequest& request, const Weights& weights, std::size_t last,
-                 std::size_t cells, double factor, double* spectrum) {
-  if (last == 0) return weights[0].add_to(spectrum, factor);
-  const std::size_t stride = cells / (request.sample[last] + 1);
-  for (int i = weights[last].begin(); i < weights[last].end(); ++i) {
-    add_product(request, weights, last - 1, stride, factor * weights[last][i],
-                spectrum + i * stride);
-  }
-}
-
 // Adds the binomial samples of kGroup neighbouring counts, `sites` mutations of each. Going up from
 // the rarer allele's absence takes no division, and the counts' chains of products overlap.
 constexpr int kGroup = 8, kMostGroupedSample = 500;  // 2^-500 is far from underflow
@@ -106,25 +95,7 @@ void average_by_count(const Context& context, const SampleRequest& request, doub
     for (const auto& tally : tallies) sites += tally[k];
     return sites;
   };
-  const int n = request.sample[0];
-  if (request.with_replacement && n <= kMostGroupedSample && counts > 100 * kGroup) {
-    const auto add = [&](std::size_t group, Weights&, double* out) {
-      double sites[kGroup] = {};
-      const std::size_t first = group * kGroup;
-      for (std::size_t k = first; k < std::min(first + kGroup, counts); ++k) {
-        sites[k - first] = sites_at(k);
-      }
-      add_group(n, request.chromosomes[0], first, sites, out);
-    };
-    return sum_spectra(context, request, divide_up(counts, kGroup), spectrum, add);
-  }
-  sum_spectra(context, request, counts, spectrum,
-              [&](std::size_t k, Weights& weights, double* out) {
-                const double sites = sites_at(k);
-                if (sites == 0) return;
-                weights[0].set(static_cast<double>(k));
-                weights[0].add_to(out, sites);
-              });
+  average_tally(context, request, sites_at, spectrum);
 }
 
 }  // namespace
@@ -161,6 +132,39 @@ int SampleWeights::quantile(double u) const {
   return copies;
 }
 
+void add_outer_product(const std::vector<SampleWeights>& weights, std::size_t last,
+                       std::size_t cells, double factor, double* spectrum) {
+  if (last == 0) return weights[0].add_to(spectrum, factor);
+  const std::size_t stride = cells / weights[last].cells();
+  for (int i = weights[last].begin(); i < weights[last].end(); ++i) {
+    add_outer_product(weights, last - 1, stride, factor * weights[last][i], spectrum + i * stride);
+  }
+}
+
+void average_tally(const Context& context, const SampleRequest& request,
+                   const std::function<double(std::size_t)>& sites_at, double* spectrum) {
+  const std::size_t counts = request.chromosomes[0] + std::size_t{1};
+  const int n = request.sample[0];
+  if (request.with_replacement && n <= kMostGroupedSample && counts > 100 * kGroup) {
+    const auto add = [&](std::size_t group, Weights&, double* out) {
+      double sites[kGroup] = {};
+      const std::size_t first = group * kGroup;
+      for (std::size_t k = first; k < std::min(first + kGroup, counts); ++k) {
+        sites[k - first] = sites_at(k);
+      }
+      add_group(n, request.chromosomes[0], first, sites, out);
+    };
+    return sum_spectra(context, request, divide_up(counts, kGroup), spectrum, add);
+  }
+  sum_spectra(context, request, counts, spectrum,
+              [&](std::size_t k, Weights& weights, double* out) {
+                const double sites = sites_at(k);
+                if (sites == 0) return;
+                weights[0].set(static_cast<double>(k));
+                weights[0].add_to(out, sites);
+              });
+}
+
 bool counts_in_range(const Context& context, const SampleRequest& request) {
   std::atomic<bool> in_range{true};
   parallel_ranges(context, request.mutations, 1 << 16,
@@ -188,7 +192,7 @@ void average_spectrum(const Context& context, const SampleRequest& request, doub
     for (std::size_t p = 0; p < populations; ++p) {
       weights[p].set(request.counts[p * request.mutations + i]);
     }
-    add_product(request, weights, populations - 1, cells, 1, out);
+    add_outer_product(weights, populations - 1, cells, 1, out);
   };
   sum_spectra(context, request, request.mutations, spectrum, add);
 }
@@ -199,9 +203,8 @@ void draw_spectrum(const Context& context, const SampleRequest& request, u64 see
   const auto add = [&](std::size_t i, Weights& weights, double* out) {
     std::size_t cell = 0;
     for (std::size_t p = weights.size(); p-- > 0;) {
-      const Words bits = philox(key, {static_cast<u32>(i), static_cast<u32>(p), 0, 0});
       weights[p].set(request.counts[p * request.mutations + i]);
-      cell = cell * (request.sample[p] + 1) + weights[p].quantile(uniform(bits.a, bits.b));
+      cell = cell * (request.sample[p] + 1) + weights[p].quantile(sample_uniform(key, i, p));
     }
     ++out[cell];
   };

@@ -3,6 +3,7 @@
 
 #include <warpbio/portable.h>
 
+#include <functional>
 #include <vector>
 
 #include "core/context.h"
@@ -15,11 +16,13 @@ class SampleWeights {
   SampleWeights(int sample, double chromosomes, bool with_replacement)
       : weights_(sample + 1), chromosomes_(chromosomes), removed_(with_replacement ? 0 : 1) {}
 
+  void set_population(double chromosomes) { chromosomes_ = chromosomes; }
   // `count` need not be whole when sampling with replacement.
   void set(double count);
   void add_to(double* spectrum, double sites) const;
   int quantile(double u) const;
 
+  std::size_t cells() const { return weights_.size(); }
   // Outside [begin, end) the weights are negligible and not set.
   int begin() const { return begin_; }
   int end() const { return end_; }
@@ -30,6 +33,11 @@ class SampleWeights {
   double chromosomes_, removed_;
   int begin_ = 0, end_ = 0;
 };
+
+// Adds `factor` times the outer product of the weights of populations 0 to `last`, which has
+// `cells` cells.
+void add_outer_product(const std::vector<SampleWeights>& weights, std::size_t last,
+                       std::size_t cells, double factor, double* spectrum);
 
 struct SampleRequest {
   std::size_t mutations;
@@ -45,6 +53,10 @@ bool counts_in_range(const Context& context, const SampleRequest& request);
 void average_spectrum(const Context& context, const SampleRequest& request, double* spectrum);
 void draw_spectrum(const Context& context, const SampleRequest& request, u64 seed,
                    double* spectrum);
+
+// The average spectrum of one population in which sites_at(k) mutations have k copies.
+void average_tally(const Context& context, const SampleRequest& request,
+                   const std::function<double(std::size_t)>& sites_at, double* spectrum);
 
 // Averages `spectra` spectra of `from` chromosomes, stored one after another, over all subsamples
 // of `to`. The result is transposed: the spectrum's number runs fastest.

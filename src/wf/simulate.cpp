@@ -10,26 +10,41 @@
 namespace warpbio::wf {
 namespace {
 
-// Seconds for one binomial draw, on one core with AVX2 and on an H100.
-constexpr double kCpuStep = 8e-9, kCudaStep = 1e-11, kCudaCall = 3e-3;
-
-Fixations simulate_fast(const Context& context, [[maybe_unused]] Backend backend, const Plan& plan,
-                        const Allocate& allocate) {
-  if constexpr (build::kCuda) {
-    if (backend == Backend::cuda) return simulate_cuda(context, plan, allocate);
-  }
-  return simulate_cpu(context, plan, allocate);
-}
+// Seconds for one binomial draw, on one core with AVX2 and on an H100. Selection makes it dearer.
+constexpr double kCpuStep = 8e-9, kSelectedCpuStep = 2e-8;
+constexpr double kCudaStep = 1e-11, kCudaCall = 3e-3;
 
 Backend draw_and_choose(const Context& context, Plan& plan) {
   plan.draw(context, [](double mean, u32 bits) { return draw_poisson(mean, bits); });
   // A GPU thread takes some 0.4 microseconds for a draw, however few mutations there are.
   const double latency = 4e-7 * plan.model.generations * plan.model.populations;
-  return choose_backend(context, {plan.steps * kCpuStep / processor(context).threads,
+  const double cpu_step = plan.model.selected ? kSelectedCpuStep : kCpuStep;
+  return choose_backend(context, {plan.steps * cpu_step / processor(context).threads,
                                   kCudaCall + latency, 0, plan.steps * kCudaStep});
 }
 
+Outcome run_plan(const Context& context, Plan& plan, const Output& output) {
+  if (context.backend == Backend::reference) {
+    return {Backend::reference, {}, simulate_reference(context, plan, output)};
+  }
+  Outcome outcome{draw_and_choose(context, plan), {}, {}};
+  if constexpr (build::kCuda) {
+    const auto on_card = [&] { outcome.fixations = simulate_cuda(context, plan, output); };
+    if (outcome.backend == Backend::cuda && try_cuda(context, on_card)) return outcome;
+    if (output.spectrum != nullptr) output.spectrum->clear();
+  }
+  return {Backend::cpu, {}, simulate_cpu(context, plan, output)};
+}
+
 }  // namespace
+
+Backend simulate_spectrum(const Context& context, const Model& model, u64 seed,
+                          SpectrumSum& spectrum) {
+  Request request{true, {}, {model.generations}, seed, 0};
+  request.keeps_mutations = false;
+  Plan plan(context, model, std::move(request));
+  return run_plan(context, plan, {nullptr, &spectrum}).backend;
+}
 
 Outline outline(const Context& context, const Model& model, Request request) {
   constexpr double kRanges = 1 << 14;
@@ -49,13 +64,7 @@ Outcome simulate(const Context& context, const Model& model, Request request,
   Plan plan(context, model, std::move(request));
   Table table{};
   const Allocate keep = [&](std::size_t rows) { return table = allocate(rows); };
-  Outcome outcome{Backend::reference, {}, {}};
-  if (context.backend == Backend::reference) {
-    outcome.fixations = simulate_reference(context, plan, keep);
-  } else {
-    outcome.backend = draw_and_choose(context, plan);
-    outcome.fixations = simulate_fast(context, outcome.backend, plan, keep);
-  }
+  Outcome outcome = run_plan(context, plan, {keep});
   if (table.effects != nullptr) {
     parallel_ranges(context, table.rows, 1 << 14, [&](std::size_t begin, std::size_t end, int) {
       for (std::size_t i = begin; i < end; ++i) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "wf/plan.h"
+#include "wf/spectrum_sum.h"
 
 namespace warpbio::wf {
 
@@ -31,6 +32,10 @@ struct Outcome {
 Outcome simulate(const Context& context, const Model& model, Request request,
                  const Allocate& allocate);
 
+// Simulates from equilibrium to the model's last generation, and adds the mutations to `spectrum`.
+Backend simulate_spectrum(const Context& context, const Model& model, u64 seed,
+                          SpectrumSum& spectrum);
+
 // What simulate() would do, so that it can be cut into shards. Not for the reference back end.
 struct Outline {
   Backend backend;
@@ -46,6 +51,12 @@ void draw_binomials(const Context& context, int size, const std::vector<double>&
 
 // --- For the back ends, which fill all of the table but the effects -----------------------------
 
+// Where the mutations go: into `spectrum` if there is one, and otherwise into a table.
+struct Output {
+  Allocate allocate;
+  SpectrumSum* spectrum = nullptr;
+};
+
 // Some rows of the table.
 struct Rows {
   std::vector<u64> mutations;
@@ -59,9 +70,9 @@ void gather(const Context& context, const Plan& plan, std::vector<Rows> pieces,
 // Fails if the `rows` found so far show that the result will not fit, whatever the forecast said.
 void check_rows(const Context& context, const Plan& plan, std::size_t rows, u64 reached);
 
-Fixations simulate_reference(const Context& context, Plan& plan, const Allocate& allocate);
-Fixations simulate_cpu(const Context& context, const Plan& plan, const Allocate& allocate);
-Fixations simulate_cuda(const Context& context, const Plan& plan, const Allocate& allocate);
+Fixations simulate_reference(const Context& context, Plan& plan, const Output& output);
+Fixations simulate_cpu(const Context& context, const Plan& plan, const Output& output);
+Fixations simulate_cuda(const Context& context, const Plan& plan, const Output& output);
 
 void draw_binomials_cpu(const Context& context, int size, const std::vector<double>& means,
                         const std::vector<u32>& bits, i32* draws);

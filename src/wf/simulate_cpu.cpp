@@ -284,19 +284,26 @@ std::vector<Range> cut_ranges(const Plan& plan, int threads) {
 
 }  // namespace
 
-Fixations simulate_cpu(const Context& context, const Plan& plan, const Allocate& allocate) {
-  const std::vector<Range> ranges = cut_ranges(plan, context.threads);
+Fixations simulate_cpu(const Context& context, const Plan& plan, const Output& output) {
+  // A spectrum is summed range by range, so its ranges must not depend on the threads.
+  const std::vector<Range> ranges =
+      cut_ranges(plan, output.spectrum != nullptr ? 64 : context.threads);
   std::vector<Rows> pieces(ranges.size());
   std::vector<Pool> pools(context.threads, Pool(context, plan));
   std::atomic<std::size_t> rows{0};
   context.monitor->begin("Simulating", ranges.size());
   parallel_for(context, ranges.size(), [&](std::size_t i, int worker) {
-    pieces[i] = pools[worker].run(ranges[i]);
-    rows += pieces[i].mutations.size();
-    if (i % 16 == 15) check_rows(context, plan, rows, ranges[i].end);
+    Rows piece = pools[worker].run(ranges[i]);
+    if (output.spectrum != nullptr) {
+      output.spectrum->add(piece.mutations, piece.counts);
+    } else {
+      rows += piece.mutations.size();
+      pieces[i] = std::move(piece);
+      if (i % 16 == 15) check_rows(context, plan, rows, ranges[i].end);
+    }
     context.monitor->advance();
   });
-  gather(context, plan, std::move(pieces), allocate);
+  if (output.spectrum == nullptr) gather(context, plan, std::move(pieces), output.allocate);
   Fixations fixations(plan.request.sample_at.size());
   for (const Pool& pool : pools) {
     for (std::size_t i = 0; i < fixations.size(); ++i) fixations[i] += pool.fixations[i];

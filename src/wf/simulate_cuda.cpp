@@ -1,5 +1,5 @@
 // Runs the plan in chunks. Their survivors wait on the card, while it has room, until their total
-// is known and they can go straight into R's vectors.
+// is known and they can go straight into R's vectors; or they are summed into a spectrum there.
 #include <algorithm>
 #include <cstring>
 
@@ -9,6 +9,7 @@
 #include "cuda/staging.h"
 #include "wf/kernels.h"
 #include "wf/simulate.h"
+#include "wf/spectrum_sum_cuda.h"
 
 namespace warpbio::wf {
 namespace {
@@ -125,34 +126,22 @@ class Simulation {
     }
   }
 
-  Fixations run(const Allocate& allocate) {
-    // A row is stored unordered and ordered, and may have been uploaded. Half of the memory is for
-    // that, a quarter for waiting pieces, an eighth for the list of survivors, and the rest for the
-    // sort's own tables.
-    const double row_bytes = 40 + 8.0 * width_ + 4.0 * plan_.model.populations;
-    const double most_rows = std::clamp(budget_ / 2 / row_bytes, 1.0, 2e9);
-    double excess = 1;  // rows found for each one forecast
+  Fixations run(const Output& output) {
+    if (output.spectrum != nullptr) {
+      DeviceSpectrum spectrum(context_, *output.spectrum, stream_);
+      chunk_.tally = spectrum.tally();
+      budget_ = std::min(budget_, cuda::memory_budget(context_));
+      follow_all([&](u32 found, const Range&) { spectrum.add(chunk_, found); });
+      spectrum.finish();
+      return fixations_;
+    }
     std::size_t rows = 0;
-    context_.monitor->begin("Simulating", plan_.end() - plan_.begin());
-    for (u64 begin = plan_.begin(), limit = kChunkMutations; begin < plan_.end();) {
-      const Range range = plan_.range_from(
-          begin, {static_cast<double>(limit), kChunkSteps, most_rows / (kHeadroom * excess)});
-      const auto capacity = static_cast<u32>(std::min(
-          {kHeadroom * excess * range.survivors + kSpareRows, most_rows, 1.0 * range.size()}));
-      const u32 found = follow(range, capacity);
-      if (found > capacity) {
-        excess = std::max(excess, found / std::max(range.survivors, 1e-3));
-        if (found > most_rows) limit = std::max<u64>(range.size() / 2, 1);
-        continue;
-      }
+    follow_all([&](u32 found, const Range& range) {
       check_rows(context_, plan_, rows += found, range.end);
       keep(found);
-      context_.monitor->advance(range.size());
-      begin = range.end;
-      limit = std::min<u64>(2 * limit, kChunkMutations);
-    }
+    });
     stream_.wait(context_);
-    const Table table = allocate(rows);
+    const Table table = output.allocate(rows);
     std::size_t at = 0;
     for (const Piece& piece : pieces_) {
       piece.deliver(context_, table, at);
@@ -162,6 +151,34 @@ class Simulation {
   }
 
  private:
+  // Calls take(rows, range) after each chunk whose rows all had room.
+  template <class Take>
+  void follow_all(const Take& take) {
+    // A row is stored unordered and ordered, and may have been uploaded. Half of the memory is for
+    // that, a quarter for waiting pieces, an eighth for the list of survivors, and the rest for the
+    // sort's own tables.
+    const double row_bytes = 44 + 8.0 * width_ + 4.0 * plan_.model.populations;
+    const double most_rows = std::clamp(budget_ / 2 / row_bytes, 1.0, 2e9);
+    double excess = 1;  // rows found for each one forecast
+    context_.monitor->begin("Simulating", plan_.end() - plan_.begin());
+    for (u64 begin = plan_.begin(), limit = kChunkMutations; begin < plan_.end();) {
+      const Range range = plan_.range_from(
+          begin, {static_cast<double>(limit), kChunkSteps, most_rows / (kHeadroom * excess)});
+      const auto capacity = static_cast<u32>(std::min(
+          {kHeadroom * excess * range.survivors + kSpareRows, most_rows, 1.0 * range.size()}));
+      const u32 found = follow(range, chunk_.tally == nullptr ? capacity : 0);
+      if (found > capacity) {
+        excess = std::max(excess, found / std::max(range.survivors, 1e-3));
+        if (found > most_rows) limit = std::max<u64>(range.size() / 2, 1);
+        continue;
+      }
+      take(found, range);
+      context_.monitor->advance(range.size());
+      begin = range.end;
+      limit = std::min<u64>(2 * limit, kChunkMutations);
+    }
+  }
+
   // The model's tables go in one piece, since a small copy costs as much as a large one.
   void upload_tables() {
     const Model& model = plan_.model;
@@ -214,6 +231,14 @@ class Simulation {
     const std::size_t count = chunk_.standing;
     i32* counts = reserve(context_, standing_counts_, count * plan_.model.populations);
     chunk_.standing_counts = counts;
+    // Without effects of their own, the mutations of an equilibrium form at most a run for each
+    // count.
+    if (plan_.request.from_equilibrium && plan_.model.knots.empty()) {
+      const std::vector<StandingRun> runs = plan_.standing_runs(chunk_.first, chunk_.first + count);
+      StandingRun* device = reserve(context_, standing_runs_, runs.size());
+      cuda::upload(context_, device, runs.data(), runs.size());
+      return launch_standing(chunk_, device, static_cast<u32>(runs.size()), counts, stream_);
+    }
     for (int p = 0; p < plan_.model.populations; ++p) {
       generate(counts + p * count, count,
                [&](u64 begin, u64 end, i32* out) { plan_.standing_counts(begin, end, p, out); });
@@ -249,8 +274,10 @@ class Simulation {
     chunk_.capacity = capacity;
     chunk_.row_counts = reserve(context_, unordered_, capacity * (width_ + 1));
     chunk_.row_items = reinterpret_cast<u32*>(chunk_.row_counts + capacity * width_);
-    cuda::check(cudaMemsetAsync(chunk_.row_counts, 0, capacity * width_ * sizeof(i32), stream_),
-                "clearing memory");
+    if (capacity > 0) {
+      cuda::check(cudaMemsetAsync(chunk_.row_counts, 0, capacity * width_ * sizeof(i32), stream_),
+                  "clearing memory");
+    }
     tallies_.clear(stream_);
     follow_rare_alleles(range);
     if (chunk_.standing > 0) upload_standing();  // while that kernel runs
@@ -289,6 +316,7 @@ class Simulation {
   cuda::Buffer<u64> tallies_;
   cuda::Buffer<i32> scratch_, standing_counts_, unordered_;
   cuda::Buffer<double> standing_effects_;
+  cuda::Buffer<StandingRun> standing_runs_;
   cuda::Buffer<Survivor> survivors_;
   cuda::Buffer<char> ordering_;
   std::vector<Piece> pieces_;
@@ -297,8 +325,8 @@ class Simulation {
 
 }  // namespace
 
-Fixations simulate_cuda(const Context& context, const Plan& plan, const Allocate& allocate) {
-  return Simulation(context, plan).run(allocate);
+Fixations simulate_cuda(const Context& context, const Plan& plan, const Output& output) {
+  return Simulation(context, plan).run(output);
 }
 
 void draw_binomials_cuda(const Context& context, int size, const std::vector<double>& means,

@@ -68,7 +68,7 @@ void follow(const Plan& plan, gsl_rng* rng, u64 mutation, std::vector<i32>& coun
 
 }  // namespace
 
-Fixations simulate_reference(const Context& context, Plan& plan, const Allocate& allocate) {
+Fixations simulate_reference(const Context& context, Plan& plan, const Output& output) {
   const std::unique_ptr<gsl_rng, void (*)(gsl_rng*)> rng(gsl_rng_alloc(gsl_rng_mt19937),
                                                          gsl_rng_free);
   if (!rng) throw std::bad_alloc();
@@ -87,8 +87,12 @@ Fixations simulate_reference(const Context& context, Plan& plan, const Allocate&
       context.monitor->advance(16);
       context.monitor->poll();
     }
+    if (output.spectrum != nullptr && (mutation % 65536 == 0 || mutation + 1 == plan.mutations())) {
+      output.spectrum->add(rows[0].mutations, rows[0].counts);
+      rows[0] = {};
+    }
   }
-  gather(serial, plan, std::move(rows), allocate);
+  if (output.spectrum == nullptr) gather(serial, plan, std::move(rows), output.allocate);
   return fixations;
 }
 

@@ -160,6 +160,11 @@ class Lane {
   }
 
   __device__ void record() {
+    if (Populations == 1 && chunk_.tally != nullptr) {
+      atomicAdd(chunk_.tally + counts_[0], u64{1});
+      due_ = -1;
+      return;
+    }
     if (row_ == kNoRow) {
       row_ = atomicAdd(&chunk_.counters->rows, 1u);
       if (row_ < chunk_.capacity) chunk_.row_items[row_] = item_;
@@ -262,6 +267,15 @@ Kernel kernel_for(int populations, bool selected) {
   }
 }
 
+__global__ void standing_kernel(const StandingRun* runs, u32 run_count, u32 items, int populations,
+                                i32* counts) {
+  const u32 item = blockIdx.x * blockDim.x + threadIdx.x;
+  if (item >= items) return;
+  const StandingRun run = runs[last_at_most(run_count, item, [&](u32 i) { return runs[i].first; })];
+  for (int p = 0; p < populations; ++p)
+    counts[std::size_t{items} * p + item] = p == run.origin ? run.count : 0;
+}
+
 __global__ void binomial_kernel(BinomialSize size, const double* means, const u32* bits, i32* draws,
                                 u32 count) {
   const u32 i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -278,6 +292,13 @@ int resident_trajectory_blocks(int device, int populations, bool selected) {
 void launch_trajectories(const Chunk& chunk, int blocks, cudaStream_t stream) {
   kernel_for(chunk.model.populations, chunk.selected)<<<blocks, kChunkThreads, 0, stream>>>(chunk);
   cuda::check_launch("simulating");
+}
+
+void launch_standing(const Chunk& chunk, const StandingRun* runs, u32 run_count, i32* counts,
+                     cudaStream_t stream) {
+  standing_kernel<<<chunk.standing / 256 + 1, 256, 0, stream>>>(runs, run_count, chunk.standing,
+                                                                chunk.model.populations, counts);
+  cuda::check_launch("placing the standing variation");
 }
 
 void launch_binomials(int size, const double* means, const u32* bits, i32* draws, u32 count,

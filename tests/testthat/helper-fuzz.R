@@ -193,6 +193,19 @@ fuzz_targets <- list(
   realsfs = file_target(
     list(s.sfs = "90 1 2.5 3 4 5"), function(path) check_spectrum_file(path, 1:2)
   ),
+  fastsimcoal = file_target(
+    list(s.obs = c("1 observations", "\td0_0\td0_1", "d1_0\t9\t3", "d1_1\t1\t4.5", "d1_2\t2\t5")),
+    check_spectrum_file, c("d0_2", "d1_3", "2 1 2")
+  ),
+  spectrum_vcf = file_target(list(g.vcf = fuzz_vcf), function(path) {
+    where <- data.frame(sample = c("a", "b", "c"), population = c("hill", "sea", "hill"))
+    stopifnot(is.finite(sfs_from_vcf(path, where, n = 2, bootstraps = 2, block_size = 1)))
+  }, c("AA=G", "./1", "PASS")),
+  demes = file_target(
+    list(m.yaml = readLines(system.file("extdata", "island.yaml", package = "warpbio"))),
+    function(path) printed(read_demes(path, 1e-8, 1e6)),
+    c("[", "{}", "null", ".inf", "defaults:", "pulses:", "end_time: 5", "&a", "*a")
+  ),
   populations = file_target(
     list(p.txt = c("sample\tpop", "a\thill", "b\tsea", "c\thill"), g.vcf = fuzz_vcf),
     function(path) stopifnot(is.finite(sfs_from_vcf(file.path(dirname(path), "g.vcf"), path)))

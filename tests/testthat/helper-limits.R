@@ -16,7 +16,7 @@ past_limits <- list(
   }),
   "2^31 mutations kept" = list("mutations", function() wf_simulate(wf_model(1e4, 1e-4, 1e9, 100))),
   "140 chromosomes in exact spectra" = list("140", function() {
-    wf_expected_sfs(wf_model(c(100, 100), 1e-8, 1e6, 1e6), 71)
+    wf_expected_sfs(wf_model(c(100, 100), 1e-8, 1e6, 1e6), 71, method = "exact")
   }),
   "a spectrum larger than memory" = list("needs", function() {
     wf_sfs(wf_simulate(wf_model(c(10, 10, 10), 1e-8, 1e6, 1)), 1e5)

@@ -68,6 +68,12 @@ robust_jobs <- list(
       as.vector(wf_sfs(wf_simulate(model, "empty", seed = 1, backend = backend), 4))
     }
   }),
+  wf_diffusion = robust_job(1, 100, 2000, function(effects) {
+    s <- wf_dfe_discrete(-seq_len(effects) / effects * 1e-3, rep(1 / effects, effects))
+    model <- read_demes(admixed_graph(), 1e-8, 1e8, s = s)
+    n <- c(A = 1, B = 1, C = 1) * if (effects == 1) 2 else 12
+    function(backend) as.vector(wf_expected_sfs(model, n, method = "diffusion", backend = backend))
+  }),
   wf_exact = robust_job(5, 1000, NA, function(generations) {
     size <- if (generations < 100) 20 else 500
     model <- wf_model(function(t) size + t %% 7, 1e-8, 1e8, generations, s = -0.01)

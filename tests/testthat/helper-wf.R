@@ -58,3 +58,52 @@ admixture_model <- function(sites, s = 0, extra = 0) {
     }
   )
 }
+
+# A root splits into A and B, which exchange migrants; C is a mixture of them, and gets a pulse.
+admixed_graph <- function() {
+  deme <- function(name, ..., epoch) list(name = name, ..., epochs = list(epoch))
+  list(
+    time_units = "generations",
+    demes = list(
+      deme("root", epoch = list(start_size = 1000, end_time = 300)),
+      deme("A", ancestors = "root", epoch = list(start_size = 1500)),
+      deme(
+        "B",
+        ancestors = "root",
+        epoch = list(start_size = 500, end_size = 2000, size_function = "linear")
+      ),
+      deme(
+        "C",
+        ancestors = c("A", "B"), proportions = c(0.3, 0.7), start_time = 100,
+        epoch = list(start_size = 400, end_size = 900)
+      )
+    ),
+    migrations = list(
+      list(demes = c("A", "B"), rate = 4e-4), list(source = "B", dest = "C", rate = 1e-3)
+    ),
+    pulses = list(list(sources = "A", dest = "C", proportions = 0.2, time = 50))
+  )
+}
+
+island_pair <- function(size, rate, sites = 1e8) {
+  graph <- list(
+    time_units = "generations", defaults = list(epoch = list(start_size = size)),
+    demes = list(list(name = "a"), list(name = "b")),
+    migrations = list(list(demes = c("a", "b"), rate = rate))
+  )
+  read_demes(graph, 1e-8, sites)
+}
+
+# Each population is founded by the one before, and they then exchange migrants.
+chain_model <- function(count, rate = 5e-4) {
+  names <- paste0("p", seq_len(count))
+  founded <- lapply(2:count, function(i) {
+    list(name = names[i], ancestors = names[i - 1], start_time = 50 * (count + 1 - i))
+  })
+  graph <- list(
+    time_units = "generations", defaults = list(epoch = list(start_size = 1000)),
+    demes = c(list(list(name = "p1")), founded),
+    migrations = lapply(2:count, function(i) list(demes = names[i - 1:0], rate = rate))
+  )
+  read_demes(graph, 1e-8, 1e8)
+}

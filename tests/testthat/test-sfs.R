@@ -96,3 +96,49 @@ test_that("a large spectrum is projected within little memory, with its mask", {
   reached <- outer(0:3 %in% 0:1, 0:3 %in% 2:3)
   expect_identical(which(is.na(sfs_project(joint, 3))), c(1L, which(reached > 0), 16L))
 })
+
+test_that("transposing moves the mask and the labels with the cells", {
+  x <- as_sfs(outer(1:3, 1:4, function(i, j) 100 / i^3 / j), populations = c("A", "B"))
+  x <- sfs_mask(x, rbind(c(1, 0)))
+  for (moved in list(t(x), aperm(x), aperm(x, c("B", "A")))) {
+    expect_identical(as.array(moved), t(as.array(x)))
+    expect_equal(sfs_stats(moved)$pi, rev(sfs_stats(x)$pi))
+  }
+  cube <- sfs_fold(as_sfs(array(1:24, 2:4)))
+  expect_identical(aperm(cube, c(2, 3, 1)), sfs_fold(as_sfs(aperm(array(1:24, 2:4), c(2, 3, 1)))))
+  expect_error(aperm(x, c(1, 1)), "`perm`", class = "warpbio_input_error")
+})
+
+test_that("folded spectra in other layouts are not misread", {
+  minor <- c(900, 48, 30, 13, 9, 4)
+  expect_error(as_sfs(minor, folded = TRUE), "upper half", class = "warpbio_input_error")
+  expect_identical(sum(as_sfs(c(minor, numeric(5)), folded = TRUE)), 104)
+  line <- paste(c(minor, numeric(5)), collapse = " ")
+  expect_message(read_lines_as_sfs(line, n = 10), "may be folded", class = "warpbio_message")
+  expect_message(read_lines_as_sfs(c("11", line)), "may be folded")
+  expect_silent(read_lines_as_sfs(line, n = 10, folded = TRUE))
+  expect_silent(read_lines_as_sfs(c("11 unfolded", line)))
+})
+
+test_that("fastsimcoal's layouts are read and written", {
+  joint <- as_sfs(rbind(c(9, 1, 2), 3:5))
+  layouts <- list(
+    c("1 observations", "\td0_0\td0_1", "d1_0\t9\t3", "d1_1\t1\t4", "d1_2\t2\t5"),
+    c("1 observation", "d2_0 d2_1 d2_2", "d1_0 9 1 2", "d1_1 3 4 5 "),
+    c("1 observations. No. of demes and sample sizes are on next line", "2\t1\t2", "9 1 2 3 4 5")
+  )
+  for (lines in layouts) expect_identical(read_lines_as_sfs(lines), joint)
+  folder <- withr::local_tempdir()
+  written <- function(x, name, format = "fastsimcoal") {
+    write_sfs(x, file.path(folder, name), format = format)
+  }
+  expect_identical(readLines(written(joint, "a_jointDAFpop1_0.obs")), layouts[[1]])
+  for (x in list(as_sfs(7:1 / 3), joint, as_sfs(array(1:24, 2:4)))) {
+    expect_identical(read_sfs(written(x, "a_DSFS.obs", "fastsimcoal_multi")), x)
+    expect_identical(read_sfs(written(sfs_fold(x), "a_MAFpop0.obs")), sfs_fold(x))
+  }
+  expect_error(read_sfs(written(as_sfs(7:1), "a_MAFpop0.obs")), "upper half")
+  expect_error(read_lines_as_sfs(layouts[[1]][-4]), "labelled", class = "warpbio_file_error")
+  expect_error(read_lines_as_sfs(sub("^1 ", "2 ", layouts[[3]])), "several observations")
+  expect_error(read_lines_as_sfs(sub("\t4", "", layouts[[1]])), "line 4: 1 value")
+})

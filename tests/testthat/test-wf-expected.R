@@ -89,13 +89,65 @@ test_that("genotype fitnesses equal the same s and h", {
   expect_each_close(inner_cells(by_fitness), inner_cells(by_dominance), 1e-10)
 })
 
-test_that("models without an exact spectrum are sent to the simulator", {
+test_that("models without an exact spectrum are refused by the exact engine", {
   refused <- function(...) {
-    expect_error(wf_expected_sfs(...), "Simulate", class = "warpbio_unsupported_error")
+    expect_error(
+      wf_expected_sfs(..., method = "exact"), "diffusion.*Simulate",
+      class = "warpbio_unsupported_error"
+    )
   }
   refused(admixture_model(1, s = 0.01), 2)
   refused(admixture_model(1, extra = 1), 2)
   refused(admixture_model(1), 50)
   balanced <- wf_model(1e4, 1e-8, 1, 0, s = wf_fitness(1.5, 1))
   expect_error(wf_expected_sfs(balanced, 4), "Population 1 has no equilibrium in generation 0")
+})
+
+test_that("populations that have ended do not count towards the limit of three", {
+  from <- function(from, to) data.frame(from = from, to = to, proportion = 1)
+  ended <- wf_model(
+    function(t) 200 * c(C = t >= 20, root = t < 10, A = t >= 10, B = 2 * (t >= 10)), 1e-8, 1e8, 60,
+    migration = function(t) if (t == 10) from("root", c("A", "B")) else if (t == 20) from("B", "C")
+  )
+  continued <- wf_model(
+    function(t) 200 * c(C = t >= 20, A = 1, B = 2 * (t >= 10)), 1e-8, 1e8, 60,
+    migration = function(t) if (t == 10) from("A", "B") else if (t == 20) from("B", "C")
+  )
+  n <- c(A = 4, B = 3, C = 2)
+  spectrum <- wf_expected_sfs(ended, n, method = "exact")
+  expect_each_close(inner_cells(spectrum), inner_cells(wf_expected_sfs(continued, n)), 1e-10)
+  renamed <- wf_model(
+    function(t) c(old = 200 * (t < 5), new = 300 * (t >= 5)), 1e-8, 1e8, 30,
+    s = -0.01, migration = function(t) if (t == 5) from("old", "new")
+  )
+  single <- wf_model(function(t) if (t < 5) 200 else 300, 1e-8, 1e8, 30, s = -0.01)
+  expect_each_close(
+    inner_cells(wf_expected_sfs(renamed, 6, method = "exact")),
+    inner_cells(wf_expected_sfs(single, 6)), 1e-10
+  )
+})
+
+test_that("a sample that is large beside its population brings a message", {
+  constant <- function(size) wf_model(size, 1e-8, 2.5e8 / size, 0)
+  large <- "warpbio_large_sample_message"
+  expect_message(wf_expected_sfs(constant(1000), 2000), "37% fewer singletons", class = large)
+  expect_message(spectrum <- wf_expected_sfs(constant(1000), 200), "5% fewer", class = large)
+  expect_message(wf_sfs(wf_simulate(constant(500), seed = 1), 5000), class = large)
+  expect_message(wf_sfs(constant(500), 200, seed = 1), class = large)
+  build <- function(size) wf_model(function(t) if (t == 0) 1000 else size, 1e-8, 1e8, 2)
+  expect_message(wf_fit(spectrum, build, c(size = 1100), 10, 1e4), class = large)
+  expect_silent(wf_expected_sfs(constant(1e5), 2000))
+})
+
+test_that("populations that exchange migrants but start apart bring a message", {
+  islands <- wf_model(c(500, 500), 1e-8, 1e6, 0, migration = data.frame(
+    from = 1:2, to = 2:1, proportion = 0.005
+  ))
+  apart <- "warpbio_separate_start_message"
+  for (method in c("exact", "diffusion")) {
+    expect_message(wf_expected_sfs(islands, 4, method = method), "start apart", class = apart)
+  }
+  expect_message(wf_simulate(islands, seed = 1), class = apart)
+  expect_silent(wf_simulate(islands, "empty", seed = 1))
+  expect_silent(wf_expected_sfs(wf_model(c(500, 500), 1e-8, 1e6, 9), 4))
 })

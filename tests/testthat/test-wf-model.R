@@ -95,3 +95,27 @@ test_that("print shows the fitnesses and dadi's units, and plot draws", {
     expect_identical(plot(shown, main = "Demography"), shown)
   }
 })
+
+test_that("what a function returns is matched by name in every generation", {
+  swapped <- function(a, b) function(t) if (t < 3) c(A = a, B = b) else c(B = b, A = a)
+  model <- function(make) {
+    wf_model(
+      make(100, 2000), make(1e-8, 0), 1e7, 5,
+      s = make(0, 0.1), h = make(0.2, 1), inbreeding = make(1, 0)
+    )
+  }
+  expect_identical(model(swapped), model(function(a, b) c(A = a, B = b)))
+  two <- function(...) wf_model(c(A = 10, B = 20), 1e-8, 1, 5, ...)
+  curves <- two(s = function(t, x) if (t < 3) c(A = x, B = 0) else c(B = 0, A = x))
+  expect_true(all(curves$curves[, curves$curve[, "B"]] == 0))
+
+  strange <- function(t) if (t < 3) c(A = 1, B = 2) else c(A = 1, C = 2)
+  expect_refusal("`size` returns \"C\" in generation 3", strange)
+  expect_refusal("`h` returns \"a\"", c(A = 9, B = 9), h = function(t) c(a = 0, b = 1))
+  expect_refusal("some populations", c(A = 9, B = 9), s = function(t) if (t < 2) 0 else c(B = 1))
+  expect_refusal("same names in different orders", h = swapped(0, 1))
+  expect_warning(two(s = c(b = 0.1, a = 0)), "taken in the order", class = "warpbio_names_warning")
+  expect_refusal(
+    "`h` may be a function of one argument.*`t` and `s`", h = function(t, s) 1 / (2 - s)
+  )
+})

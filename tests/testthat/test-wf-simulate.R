@@ -218,3 +218,41 @@ test_that("the averaged spectrum of a large population is the sum of its mutatio
     expect_each_close(inner_cells(wf_sfs(sim, n)), expected, 1e-11)
   }
 })
+
+for (backend in wf_backends) {
+  test_that(paste("a model's spectrum is that of its stored simulation:", backend), {
+    skip_unless_available(backend)
+    sites <- if (backend == "reference") 1e8 else 2e9
+    cases <- list(
+      list(wf_model(502, 1e-8, sites, 30, s = wf_dfe_gamma(-0.01, 0.3)), 12),
+      list(admixture_model(sites, s = 0.01), c(4, 0, 3))
+    )
+    for (case in cases) {
+      sim <- wf_simulate(case[[1]], sample_at = 15, seed = 5, backend = backend)
+      for (sampling in c("binomial", "hypergeometric")) {
+        summed <- wf_sfs(case[[1]], case[[2]], sampling, seed = 5, backend = backend)
+        expect_identical(attr(summed, "backend"), backend)
+        # The card rounds each mutation's share of a cell to 2^-32.
+        expect_each_close(summed, wf_sfs(sim, case[[2]], sampling), 1e-9, absolute = 1e-6)
+      }
+      if (backend == "reference") next # its one stream also serves the later generations
+      earlier <- wf_sfs(case[[1]], case[[2]], generation = 15, seed = 5, backend = backend)
+      expect_each_close(earlier, wf_sfs(sim, case[[2]], generation = 15), 1e-9, absolute = 1e-6)
+    }
+  })
+}
+
+for (backend in c("cpu", "cuda")) {
+  test_that(paste("a model's spectrum needs no room for its mutations:", backend), {
+    skip_unless_available(backend)
+    for (model in list(admixture_model(3e10), wf_model(300, 1e-8, 5e9, 20))) {
+      run <- function(...) wf_sfs(model, 3, seed = 2, backend = backend, ...)
+      whole <- list(run(threads = 1), run(draw = TRUE, threads = 1))
+      withr::with_options(list(warpbio.host_memory = 2e6, warpbio.gpu_memory = 2e6), {
+        expect_error(wf_simulate(model, backend = backend), class = "warpbio_memory_error")
+        expect_identical(list(run(threads = 2), run(draw = TRUE, threads = 2)), whole)
+      })
+      expect_poisson_fit(inner_cells(whole[[2]]), inner_cells(wf_expected_sfs(model, 3)))
+    }
+  })
+}
