@@ -1,10 +1,13 @@
 # Collects the nodes of an expression graph, in the stored format of docs/model-compiler.md. Each
 # function returns the number of a new node; new_ode_model() merges equal nodes and folds constants.
-graph_builder <- function() {
-  size <- 0L
-  op <- character()
-  first <- second <- third <- integer()
-  value <- numeric()
+# It adds to the nodes of `graph`, if that is given.
+graph_builder <- function(graph = NULL) {
+  op <- as.character(graph$op)
+  first <- as.integer(graph$a)
+  second <- as.integer(graph$b)
+  third <- as.integer(graph$c)
+  value <- as.numeric(graph$value)
+  size <- length(op)
   add <- function(name, a = NA_integer_, b = NA_integer_, c = NA_integer_, number = NA_real_) {
     operands <- base::c(a, b, c) # forces them, as they may add nodes of their own
     size <<- size + 1L
@@ -40,5 +43,8 @@ check_ode_model <- function(model) check_stored(model, "ode_model", ode_model_fo
 # Parameters and then states, as the compiler numbers its inputs. A hidden parameter's name is "".
 input_names <- function(model) c(model$parameters$name, model$states$name)
 
-# The value that each input starts with at time 0 if the user gives none.
-start_values <- function(model) stats::setNames(cpp_model_starts(model), input_names(model))
+# The value that each input starts with at time 0. `chosen` has the user's values, and NA for
+# others.
+start_values <- function(model, chosen = numeric()) {
+  stats::setNames(cpp_model_starts(model, chosen), input_names(model))
+}

@@ -4,7 +4,8 @@
 #' @param parameters,initial Named values that replace the model's own parameters and start values.
 #' @param rtol,atol Each step's error in a state `y` is kept near `atol + rtol * abs(y)`. `atol` is
 #'   one number, or one for each state, by name or in the model's order. The defaults are `1e-6` and
-#'   `1e-10`, or `1e-4` and `1e-7` in single precision.
+#'   `1e-10`, or `1e-4` and `1e-7` in single precision. Where the start values are below 1, the
+#'   default `atol` shrinks with them, for each set; one that is given stays as it is.
 #' @param method One of
 #'   * `"auto"`: `"tsit5"` while a set is not stiff and `"rosenbrock"` while it is;
 #'   * `"tsit5"`: Tsitouras's explicit Runge-Kutta pair of order 5;
@@ -46,11 +47,13 @@ ode_plan <- function(model, span, outputs = integer(), exponents = 0L, rtol = NU
     max_steps <- min(spare + fixed_steps, .Machine$integer.max)
   }
   if (is.null(rtol)) rtol <- if (single) 1e-4 else 1e-6
-  if (is.null(atol)) atol <- if (single) 1e-7 else 1e-10
+  scale_atol <- is.null(atol)
+  if (scale_atol) atol <- if (single) 1e-7 else 1e-10
   prioritised <- sum(!vapply(model$events, function(event) is.na(event$priority), NA))
   list(
     method = method, outputs = outputs, exponents = exponents, single = single,
     rtol = check_number(rtol, if (single) 1e-7 else 1e-15, 1), atol = state_tolerances(model, atol),
+    scale_atol = scale_atol,
     step = step, max_step = if (identical(max_step, Inf)) Inf else optional_positive(max_step),
     max_steps = check_count(max_steps), compile = compile_rule(compile),
     seed = if (prioritised > 1 || !is.null(seed)) resolve_seed(seed) else 0

@@ -15,14 +15,19 @@ status_counts <- function(status) {
 
 status_text <- function(counts) paste(big(counts), quoted(names(counts)), collapse = ", ")
 
-warn_failed_sets <- function(result) {
+# `cause(status, set)` may give a further sentence on one failed set.
+warn_failed_sets <- function(result, cause = function(status, set) NULL) {
   counts <- status_counts(result$status)
   failures <- counts[names(counts) != "ok"]
   if (length(failures) > 0) {
+    commonest <- names(which.max(failures))
+    set <- match(match(commonest, levels(result$status)), unclass(result$status))
+    detail <- cause(commonest, set)
     warn(
       "solver", big(sum(failures)), " of ", counted(length(result$status), "set"),
       " failed and gave NA: ", status_text(failures), ". See `$status`. ",
-      ode_remedy(names(which.max(failures)))
+      ode_remedy(commonest), if (!is.null(detail)) paste0(" The first is set ", big(set), "."),
+      detail
     )
   }
 }

@@ -201,6 +201,28 @@ set_columns <- function(sets) {
   }, check_names(as.list(sets), "sets"), names(sets))
 }
 
+# coef() lists a derived parameter like any other, so passing that vector back with one value
+# changed would freeze it by accident. One that is given another value than its own is meant to be
+# set.
+warn_detached_inputs <- function(model, fixed, swept) {
+  derived <- model$graph$op[c(model$parameters$start, model$states$start)] != "constant"
+  if (!any(derived & !is.na(fixed))) {
+    return(invisible())
+  }
+  own <- start_values(model)
+  kept <- setdiff(which(derived & fixed == own), swept)
+  fixed[kept] <- NA
+  fixed[swept] <- ifelse(is.na(own[swept]), 1, 1.1 * own[swept] + 0.1) # any other value
+  detached <- kept[which(start_values(model, fixed)[kept] != own[kept])]
+  if (length(detached) > 0) {
+    warn(
+      "input", "The model derives ", enumerate(paste0("`", names(own)[detached], "`")), " from ",
+      "values that this call changes. What is given keeps its value and no longer follows them: ",
+      "leave it out to have it derived."
+    )
+  }
+}
+
 # Where each input of the model comes from, as C++ reads it.
 bind_sets <- function(model, sets, parameters = NULL, initial = NULL) {
   known <- input_names(model)
@@ -214,6 +236,7 @@ bind_sets <- function(model, sets, parameters = NULL, initial = NULL) {
   source <- rep(-1L, length(known))
   swept <- match_names(names(columns), known, "sets", "a parameter or a state")
   source[swept] <- seq_along(columns) - 1L
+  warn_detached_inputs(model, fixed, swept)
   warn_ambiguous_n(sets, intersect(known[source < 0 & is.na(fixed)], model$parameters$name))
   list(first = 0, count = as.numeric(nrow(sets)), columns = columns, source = source, fixed = fixed)
 }

@@ -7,8 +7,8 @@
 #' @inheritParams ode-arguments
 #' @inheritParams compute-arguments
 #' @param times The times to report, in increasing order.
-#' @param outputs The names of the states, intermediate variables or parameters to report. `NULL`
-#'   gives the states.
+#' @param outputs The names of the states, intermediate variables or parameters to report, or
+#'   formulas in them such as `"2 * x"` and `"[A] + [B]"`. `NULL` gives the states.
 #' @param start The time at which the start values hold. The default is the first of `times`, or 0
 #'   if there is only one.
 #' @return A data frame of class `ode_solution`, with `time` first and a `plot()` method.
@@ -35,8 +35,10 @@ ode_solve <- function(model, times, parameters = NULL, initial = NULL, outputs =
                       max_steps = NULL, precision = "double", compile = NULL, seed = NULL,
                       backend = NULL, threads = NULL) {
   settings <- compute_settings(backend, threads)
-  outputs <- select_outputs(check_ode_model(model), outputs)
+  model <- with_formula_outputs(check_ode_model(model), outputs)
+  outputs <- select_outputs(model, outputs)
   task <- sweep_task(times, start, outputs, sets = 1)
+  warn_late_start(model, task, start)
   task$keep_partial <- TRUE
   plan <- ode_plan(
     model, task$span, outputs,
@@ -52,13 +54,22 @@ ode_solve <- function(model, times, parameters = NULL, initial = NULL, outputs =
     lost <- c(task$times[rowSums(is.na(result$values) & !is.nan(result$values)) > 0], max(times))
     warn(
       "solver", "The solution failed before time ", format(lost[1]), " with \"", status, "\". ",
-      ode_remedy(status)
+      ode_remedy(status), failure_cause(model, plan, sets, task, status)
     )
   }
   structure(
     list2DF(c(list(time = task$times), stats::setNames(columns, names(outputs)))),
     class = c("ode_solution", "data.frame"), status = status, backend = result$backend
   )
+}
+
+warn_late_start <- function(model, task, start) {
+  if (inherits(model, "sbml_model") && is.null(start) && task$start != 0) {
+    warn(
+      "input", "The start values are taken to hold at the first of `times`, ", task$start, ", but ",
+      "in SBML they hold at time 0. Give `start = 0` for that, or `start = ", task$start, "`."
+    )
+  }
 }
 
 # What the sweep kernel is to store, as C++ reads it.
@@ -120,7 +131,8 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
                       compile = NULL, seed = NULL, backend = NULL, threads = NULL,
                       distribute = FALSE, devices = NULL, checkpoint = NULL) {
   scaling <- check_scaling(compute_settings(backend, threads), distribute, devices, checkpoint)
-  outputs <- select_outputs(check_ode_model(model), outputs)
+  model <- with_formula_outputs(check_ode_model(model), outputs)
+  outputs <- select_outputs(model, outputs)
   sets <- as_sets(sets)
   check_result_size(sets)
   summary <- if (length(summary) > 0) {
@@ -128,16 +140,17 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
     unique(vapply(summary, check_choice, "", known, "summary", USE.NAMES = FALSE))
   }
   task <- sweep_task(times, start, outputs, nrow(sets), summary)
+  warn_late_start(model, task, start)
   plan <- ode_plan(
     model, task$span, outputs,
     rtol = rtol, atol = atol, method = method, step = step, max_step = max_step,
     max_steps = max_steps, precision = precision, compile = compile, seed = seed
   )
-  result <- scale_ensemble(
-    "ode_sweep", model, plan, bind_sets(model, sets, parameters, initial), task, scaling,
-    asked = list(seed = seed)
-  )
-  warn_failed_sets(result)
+  bound <- bind_sets(model, sets, parameters, initial)
+  result <- scale_ensemble("ode_sweep", model, plan, bound, task, scaling, list(seed = seed))
+  warn_failed_sets(result, function(status, set) {
+    failure_cause(model, plan, bound, task, status, set)
+  })
   structure(
     list(
       format_version = ode_sweep_format, values = result$values, status = result$status,

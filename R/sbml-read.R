@@ -67,7 +67,7 @@ read_sbml_file <- function(path) {
   }
   declared <- length(grepRaw("^<[?]xml[^>]+encoding *= *[\"'][^Uu]", bytes[1:200])) > 0
   if (declared && all(bytes != 0) && !validUTF8(rawToChar(bytes))) {
-    return(list(path = path, text = rawToChar(bytes)))
+    return(list(path = path, text = without_diagrams(rawToChar(bytes))))
   }
   wide <- switch(start, `3c00` = "UTF-16LE", `003c` = "UTF-16BE") # XML 1.0, appendix F
   text <- decode_text(bytes, list(name = path, encoding = wide))
@@ -77,8 +77,30 @@ read_sbml_file <- function(path) {
   if (!startsWith(body, "<") && !grepl("^\\s*<", body, perl = TRUE)) {
     stop_file(path, if (nzchar(body)) "this is not XML." else "the file is empty.")
   }
+  if (grepl("(?i)^\\s*<(!doctype\\s+)?html\\b", substr(body, 1, 200), perl = TRUE)) {
+    stop_file(path, "this is a web page, not SBML, as a download that failed would be.")
+  }
   declaration <- "<?xml version=\"1.0\" encoding=\"UTF-8\"?>"
-  list(path = path, text = paste0(declaration, gsub("[^\n]", "", opening), body))
+  list(path = path, text = paste0(declaration, gsub("[^\n]", "", opening), without_diagrams(body)))
+}
+
+# Diagrams have no bearing on the equations, and libSBML refuses much that editors write. This drops
+# the layouts, which hold the render markup, and the packages' `required` flags of a file below
+# Level 3, which has no packages. Every line keeps its number.
+without_diagrams <- function(text) {
+  drop <- function(text, pattern) {
+    found <- gregexpr(pattern, text, perl = TRUE, useBytes = TRUE)
+    parts <- regmatches(text, found)[[1]]
+    if (length(parts) == 0) {
+      return(text)
+    }
+    encoding <- Encoding(text)
+    regmatches(text, found) <- list(gsub("[^\n]+", "", parts, useBytes = TRUE))
+    `Encoding<-`(text, encoding)
+  }
+  text <- drop(text, "(?s)<((?:[\\w.-]+:)?listOfLayouts)\\b[^>]*?(?:/>|>.*?</\\1\\s*>)")
+  level_3 <- grepl("<(\\w+:)?sbml\\s[^>]*level\\s*=\\s*[\"']3", text, perl = TRUE, useBytes = TRUE)
+  if (level_3) text else drop(text, "(?i)(?:layout|render)\\w*:required\\s*=\\s*[\"']\\w+[\"']")
 }
 
 # `source` is a URI, which may be relative to the file `parent`.

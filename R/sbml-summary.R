@@ -23,13 +23,14 @@ summary.sbml_model <- function(object, ...) {
   symbols <- list2DF(sbml$symbols)
   symbols$value <- symbols$size <- symbols$amount <- unname(starts[symbols$id])
   symbols$concentration <- unname(starts[sprintf("[%s]", symbols$id)])
+  if (is.null(symbols$measured_as)) symbols$measured_as <- character(nrow(symbols)) # from 0.1.0
   table <- function(kind, ...) {
     list2DF(as.list(symbols[symbols$kind == kind, c("id", "name", ..., "role")]))
   }
   structure(
     list(
       title = sbml_title(sbml),
-      species = table("species", "compartment", "concentration", "amount"),
+      species = table("species", "compartment", "concentration", "amount", "measured_as"),
       compartments = table("compartment", "size"),
       parameters = table("parameter", "value"),
       reactions = list2DF(c(table("reaction")[c("id", "name")], sbml$reactions[-1])),

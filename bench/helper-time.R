@@ -1,13 +1,19 @@
 # Clocks. They need no package, so that a peer in another R can use them.
 
-# The median wall time of `repeats` calls in seconds, after `warm_up` untimed ones.
+# Wall time or, for one-thread work on a shared machine, with WARPBIO_CLOCK=processor, the processor
+# time of this process and its compiler.
+clock_seconds <- function() {
+  if (Sys.getenv("WARPBIO_CLOCK") == "processor") sum(proc.time()[-3]) else as.numeric(Sys.time())
+}
+
+# The median time of `repeats` calls in seconds, after `warm_up` untimed ones.
 time_median <- function(work, repeats = 3, warm_up = 1) {
   for (i in seq_len(warm_up)) work()
   median(vapply(seq_len(repeats), function(i) {
     gc()
-    start <- Sys.time()
+    start <- clock_seconds()
     work()
-    as.numeric(Sys.time() - start, units = "secs")
+    clock_seconds() - start
   }, numeric(1)))
 }
 

@@ -27,8 +27,8 @@ model_code(
 \item \code{"rk4"} and \code{"euler"}, which need \code{step}.
 }}
 
-\item{outputs}{The names of the states, intermediate variables or parameters to report. \code{NULL}
-gives the states.}
+\item{outputs}{The names of the states, intermediate variables or parameters to report, or
+formulas in them such as \code{"2 * x"} and \code{"[A] + [B]"}. \code{NULL} gives the states.}
 
 \item{exponents}{The number of Lyapunov exponents; 0 for a sweep.}
 

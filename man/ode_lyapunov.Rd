@@ -44,7 +44,8 @@ ode_lyapunov(
 
 \item{rtol, atol}{Each step's error in a state \code{y} is kept near \code{atol + rtol * abs(y)}. \code{atol} is
 one number, or one for each state, by name or in the model's order. The defaults are \code{1e-6} and
-\code{1e-10}, or \code{1e-4} and \code{1e-7} in single precision.}
+\code{1e-10}, or \code{1e-4} and \code{1e-7} in single precision. Where the start values are below 1, the
+default \code{atol} shrinks with them, for each set; one that is given stays as it is.}
 
 \item{method}{One of
 \itemize{

@@ -31,12 +31,13 @@ ode_solve(
 
 \item{parameters, initial}{Named values that replace the model's own parameters and start values.}
 
-\item{outputs}{The names of the states, intermediate variables or parameters to report. \code{NULL}
-gives the states.}
+\item{outputs}{The names of the states, intermediate variables or parameters to report, or
+formulas in them such as \code{"2 * x"} and \code{"[A] + [B]"}. \code{NULL} gives the states.}
 
 \item{rtol, atol}{Each step's error in a state \code{y} is kept near \code{atol + rtol * abs(y)}. \code{atol} is
 one number, or one for each state, by name or in the model's order. The defaults are \code{1e-6} and
-\code{1e-10}, or \code{1e-4} and \code{1e-7} in single precision.}
+\code{1e-10}, or \code{1e-4} and \code{1e-7} in single precision. Where the start values are below 1, the
+default \code{atol} shrinks with them, for each set; one that is given stays as it is.}
 
 \item{method}{One of
 \itemize{

@@ -39,8 +39,8 @@ that varies, or a \code{\link[=parameter_grid]{parameter_grid()}}.}
 
 \item{parameters, initial}{Named values that replace the model's own parameters and start values.}
 
-\item{outputs}{The names of the states, intermediate variables or parameters to report. \code{NULL}
-gives the states.}
+\item{outputs}{The names of the states, intermediate variables or parameters to report, or
+formulas in them such as \code{"2 * x"} and \code{"[A] + [B]"}. \code{NULL} gives the states.}
 
 \item{summary}{Any of \code{"final"}, \code{"min"}, \code{"max"} and \code{"mean"}, to keep only those of each
 output's values at \code{times}. They are reduced where they are computed. Use \code{start} to leave out
@@ -48,7 +48,8 @@ a transient.}
 
 \item{rtol, atol}{Each step's error in a state \code{y} is kept near \code{atol + rtol * abs(y)}. \code{atol} is
 one number, or one for each state, by name or in the model's order. The defaults are \code{1e-6} and
-\code{1e-10}, or \code{1e-4} and \code{1e-7} in single precision.}
+\code{1e-10}, or \code{1e-4} and \code{1e-7} in single precision. Where the start values are below 1, the
+default \code{atol} shrinks with them, for each set; one that is given stays as it is.}
 
 \item{method}{One of
 \itemize{

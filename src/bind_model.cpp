@@ -239,11 +239,11 @@ SEXP cpp_model_simplify(Rcpp::List stored) {
   });
 }
 
-// The start value of every parameter and state at time 0, if the user gives none.
+// The start value of every parameter and state at time 0, given those `chosen` that are not NA.
 // [[Rcpp::export(rng = false)]]
-SEXP cpp_model_starts(Rcpp::List stored) {
+SEXP cpp_model_starts(Rcpp::List stored, std::vector<double> chosen) {
   return bind::guarded(
-      [&]() -> SEXP { return Rcpp::wrap(start_values(bind::read_model(stored))); });
+      [&]() -> SEXP { return Rcpp::wrap(start_values(bind::read_model(stored), chosen)); });
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -25,6 +25,7 @@ ode::Settings read_settings(const List& plan) {
   if (!plan.containsElementNamed("rtol")) return settings;  // generating code needs no more
   settings.rtol = plan["rtol"];
   settings.atol = as<std::vector<double>>(plan["atol"]);
+  settings.scale_atol = plan["scale_atol"];
   settings.step = plan["step"];
   settings.max_step = plan["max_step"];
   settings.max_steps = plan["max_steps"];

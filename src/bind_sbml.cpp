@@ -28,6 +28,7 @@ Rcpp::List describe(const sbml::Network& network) {
   symbols["kind"] = column(network.symbols, kind_name);
   symbols["role"] = column(network.symbols, role_name);
   symbols["compartment"] = column(network.symbols, [&](auto& x) { return id_at(x.compartment); });
+  symbols["measured_as"] = column(network.symbols, measure_name);
   reactions["id"] = column(network.reactions, [&](auto& x) { return id_at(x.symbol); });
   reactions["equation"] = column(network.reactions, &Reaction::equation);
   reactions["rate"] = column(network.reactions, &Reaction::law);

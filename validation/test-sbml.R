@@ -51,3 +51,17 @@ test_that("the MAPK cascade's three moieties give no exponents", {
   expect_true(all(exponents[-1] < -2e-4))
   expect_error(spectrum(6), class = "warpbio_error")
 })
+
+test_that("curated models with small values, steep switches and diagrams need no settings", {
+  folder <- reference_path("..", "faults", "biomodels")
+  expected <- utils::read.csv(file.path(folder, "expected.csv"))
+  read <- function(id) {
+    suppressWarnings(read_sbml(file.path(folder, paste0(id, ".xml.xz"))), "warpbio_model_warning")
+  }
+  for (case in split(expected, expected$id)) {
+    solution <- ode_solve(read(case$id[1]), 0:100, outputs = case$output, backend = "cpu")
+    errors <- abs(t(solution[c(2, 11, 101), -1]) - case[c("t1", "t10", "t100")])
+    expect_true(all(errors <= case$tolerance), label = case$id[1])
+  }
+  expect_warning(ode_solve(read("BIOMD0000000775"), 0:100), "rate of `N`")
+})

@@ -1,5 +1,6 @@
 #include "model/derivative.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -10,10 +11,54 @@ using Slopes = std::array<Id, 3>;
 
 class ChainRule {
  public:
-  explicit ChainRule(Graph& graph) : g_(graph) {}
+  explicit ChainRule(Graph& graph) : g_(graph), growth_(graph.size(), kModerate) {
+    for (Id id = 0; id < graph.size(); ++id) {
+      const Node node = graph[id];
+      if (!graph.varies(id)) continue;
+      const Op op = node.op;
+      if (op == Op::log || op == Op::pow || (op == Op::divide && graph.varies(node.operands[1]))) {
+        growth_[id] = kHasPole;
+      }
+      if (op == Op::exp || op == Op::expm1 || op == Op::sinh || op == Op::cosh ||
+          op == Op::tgamma) {
+        growth_[id] = kExponential;
+      }
+      for (int i = 0; i < arity(op); ++i)
+        growth_[id] = std::max(growth_[id], growth_[node.operands[i]]);
+    }
+  }
 
   // The derivative of node `id`, given those of its operands.
   Id operator()(Id id, const Slopes& slopes) {
+    const Id slope = by_formula(id, slopes);
+    return slope != kNone && levels_off(g_[id]) ? bounded(slope) : slope;
+  }
+
+ private:
+  // How a node may become infinite for ordinary values of the states.
+  enum Growth : char { kModerate, kHasPole, kExponential };
+
+  // Whether the value stays finite where an operand is infinite, as 1 / (1 + exp(x)) does. It is
+  // flat there, but the formula of its slope gives 0 times infinity.
+  bool levels_off(const Node& node) const {
+    const auto [a, b, c] = node.operands;
+    switch (node.op) {
+      case Op::divide:
+        return growth_[b] == kExponential || (growth_[b] == kHasPole && !g_.varies(a));
+      case Op::pow:
+      case Op::exp:
+      case Op::expm1:
+      case Op::tanh:
+      case Op::atan:
+      case Op::erf:
+      case Op::erfc:
+        return growth_[a] != kModerate;
+      default:
+        return false;
+    }
+  }
+
+  Id by_formula(Id id, const Slopes& slopes) {
     const Node node = g_[id];
     const auto [a, b, c] = node.operands;
     const auto [da, db, dc] = slopes;
@@ -58,7 +103,6 @@ class ChainRule {
     }
   }
 
- private:
   // f'(x) for f = op(x); kNone for the functions that are flat between jumps.
   Id unary_slope(Op op, Id x, Id f) {
     const Id one = number(1);
@@ -150,6 +194,7 @@ class ChainRule {
   }
 
   Graph& g_;
+  std::vector<Growth> growth_;  // by node
 };
 
 }  // namespace

@@ -124,9 +124,12 @@ Ids resolve_starts(Model& model) {
   return variables;
 }
 
-std::vector<double> start_values(Model model) {
+std::vector<double> start_values(Model model, const std::vector<double>& chosen) {
   const Ids starts = resolve_starts(model);
-  const std::vector<double> given = model.default_inputs();
+  std::vector<double> given = model.default_inputs();
+  for (std::size_t i = 0; i < chosen.size() && i < given.size(); ++i) {
+    if (chosen[i] == chosen[i]) given[i] = chosen[i];
+  }
   const double time = 0;
   std::vector<double> values(starts.size());
   Tape(model.graph, starts).run({&time, nullptr, nullptr, given.data()}, values.data());

@@ -72,7 +72,7 @@ void validate(const Model& model);
 // i, or NaN to use a start expression that is not a constant. Circular starts are a "model" error.
 Ids resolve_starts(Model& model);
 
-// The value of each input at time 0, if the user gives none.
-std::vector<double> start_values(Model model);
+// The value of each input at time 0. `chosen` is empty, or has the user's values and else NaN.
+std::vector<double> start_values(Model model, const std::vector<double>& chosen);
 
 }  // namespace warpbio::model

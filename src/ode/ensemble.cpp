@@ -34,6 +34,10 @@ Ensemble::Ensemble(Model model, const Settings& settings, double span)
   control.seed = settings.seed;
   control.max_step = settings.max_step > 0 ? std::min(settings.max_step, control.max_step)
                                            : default_max_step(system, span);
+  if (settings.scale_atol && !atol.empty()) {
+    control.scaled_states = static_cast<int>(atol.size());
+    control.atol = atol[0];
+  }
   atol.resize(system.sizes.states - system.sizes.probes, kTangentTolerance * control.rtol);
   atol.resize(system.sizes.states, std::min(control.rtol, kLoosestProbeTolerance));
 }

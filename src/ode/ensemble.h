@@ -17,6 +17,7 @@ struct Settings {
   bool single = false;
   double rtol = 0;
   std::vector<double> atol;  // for each state of the model
+  bool scale_atol = false;   // they are the default, which follows the scale of the model
   double step = 0;           // 0 for error control
   double max_step = 0;       // 0 for default_max_step()
   int max_steps = 0;

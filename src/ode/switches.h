@@ -18,7 +18,7 @@ class SwitchFinder {
 
   // The same expressions, with each discontinuous operation that varies read from its switch.
   Ids freeze(const Ids& roots);
-  const std::vector<Switch>& switches() const { return switches_; }
+  std::vector<Switch>& switches() { return switches_; }
 
   // Rates for extra states, the probes. A step can hide a whole oscillation of sin(t) > 0.9 unless
   // the error control sees it, so each surface that is not linear gets one.

@@ -10,6 +10,7 @@
 #include "model/fuse.h"
 #include "model/hoist.h"
 #include "ode/tangent.h"
+#include "ode/used_up.h"
 
 namespace warpbio::ode {
 namespace {
@@ -83,7 +84,11 @@ class Lowerer {
   void add_rates() {
     for (const model::State& state : model_.states) model_rates_.push_back(state.rate);
     for (const model::Event& event : model_.events) triggers_.push_back(event.trigger);
-    model_rates_ = gather_coefficients(g_, finder_.freeze(model_rates_));
+    model_rates_ = allow_slightly_negative_bases(g_, finder_.freeze(model_rates_));
+    if (lowering_.exponents == 0) {  // the tangent vectors have no rule for sliding
+      model_rates_ = add_sliding_modes(g_, model_rates_, finder_.switches(), sizes_.parameters);
+    }
+    model_rates_ = gather_coefficients(g_, model_rates_);
     triggers_ = finder_.freeze(triggers_);
     const Ids probes = finder_.probe_rates();
     Ids& rates = results(kRates) = model_rates_;

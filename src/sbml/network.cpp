@@ -18,4 +18,9 @@ const char* role_name(const Symbol& symbol) {
   return symbol.initial != kNone ? "initial assignment" : "constant";
 }
 
+const char* measure_name(const Symbol& symbol) {
+  if (symbol.kind != Kind::species) return "";
+  return symbol.means_amount ? "amount only" : "concentration";
+}
+
 }  // namespace warpbio::sbml

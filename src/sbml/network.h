@@ -59,6 +59,8 @@ struct Symbol {
 // "species" or "parameter", say; and what decides the symbol's value, such as "rate rule".
 const char* kind_name(const Symbol& symbol);
 const char* role_name(const Symbol& symbol);
+// What a species' id means in formulas: "concentration" or "amount only". Empty for other symbols.
+const char* measure_name(const Symbol& symbol);
 
 struct Participant {
   int species;

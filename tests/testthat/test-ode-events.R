@@ -67,7 +67,7 @@ for (backend in c("cpu", "reference")) {
     expect_warning(count_after(flip, backend = backend), "endless events")
     backlog <- "when(t %% 0.01 > 0.005, n <- n + 1, delay = 100)"
     expect_warning(count_after(backlog, backend = backend), "too many waiting events")
-    relay <- ode_model("d/dt(x) <- if (x > 0) -1 else 1", initial = c(x = 1))
+    relay <- ode_model("d/dt(x) <- -2 * floor(x) - 1", initial = c(x = 0.9))
     expect_warning(ode_solve(relay, 0:2, backend = backend), "chattering")
   })
 }

@@ -196,3 +196,46 @@ test_that("libSBML can be stopped as it reads, and then reads again", {
   expect_error(cpp_sbml_read(settings, read_sbml_file(path), identity), "stopped while Reading")
   expect_error(read_sbml(path), "'unknown' is not part", class = "warpbio_file_error")
 })
+
+test_that("a diagram's markup never blocks a file, though a fault in the model does", {
+  skip_without_libsbml()
+  package <- function(name) {
+    sprintf(
+      "xmlns:%s='http://www.sbml.org/sbml/level3/version1/%1$s/version1' %1$s:required='false'",
+      name
+    )
+  }
+  file <- function(head, rest = "") {
+    with_text(c(
+      paste("<sbml", head, package("layout"), "><model id='m' name='g\u00e8ne'>"),
+      "<listOfParameters><parameter id='k' value='1' constant='true'/></listOfParameters>", rest,
+      "</model></sbml>"
+    ))
+  }
+  level_2 <- file("xmlns='http://www.sbml.org/sbml/level2/version4' level='2' version='4'
+    xmlns:layout_L2='http://projects.eml.org/bcb/sbml/level2' layout_L2:required='false'")
+  expect_identical(coef(level_2), c(k = 1))
+  expect_identical(level_2$sbml$name, "g\u00e8ne")
+  level_3 <- "xmlns='http://www.sbml.org/sbml/level3/version1/core' level='3' version='1'"
+  diagram <- c(
+    "<layout:listOfLayouts><render:listOfGlobalRenderInformation>",
+    "<render:globalRenderInformation render:id='r'/>",
+    "</render:listOfGlobalRenderInformation></layout:listOfLayouts>"
+  )
+  level_3 <- paste(level_3, package("render"))
+  expect_identical(coef(file(level_3, diagram)), c(k = 1))
+  expect_refused(file(level_3, c(diagram, "<listOfNonsense/>")), "line 6", "file")
+})
+
+test_that("a web page, a late start and a count of molecules are named as such", {
+  skip_without_libsbml()
+  expect_refused(with_text("<!doctype html><html>Not found</html>"), "web page", "file")
+  clock <- read_sbml(clock_path())
+  expect_warning(ode_solve(clock, 1:2), "`start = 0`", class = "warpbio_input_warning")
+  expect_warning(ode_sweep(clock, NULL, 1:2), "`start = 0`", class = "warpbio_input_warning")
+  found <- expect_silent(ode_solve(clock, 1:2, start = 0, outputs = c("[mRNA]", "2 * [mRNA]")))
+  expect_identical(found[[3]], 2 * found[[2]])
+  lines <- sub('SubstanceUnits="false"', 'SubstanceUnits="true"', readLines(clock_path()))
+  expect_identical(unique(summary(with_text(lines))$species$measured_as), "amount only")
+  expect_identical(unique(summary(clock)$species$measured_as), "concentration")
+})

@@ -47,7 +47,8 @@ struct Control {
   double rtol = 1e-6;
   double atol = 1e-9;
   const double* atol_by_state = nullptr;  // replaces `atol` if not null
-  double step = 0;                        // if positive, the size of every step: no error control
+  int scaled_states = 0;  // how many states, from the first, scale_tolerances() applies to
+  double step = 0;        // if positive, the size of every step: no error control
   double max_step = 1e30;
   int max_steps = 1000000;  // attempts since start()
   u64 seed = 0;             // orders simultaneous events of equal priority

@@ -290,6 +290,10 @@ class Integrator {
     stale_ = stale_ && !lanes;
     if (!adaptive()) h_ = splat<Real>(control_.step);
     if (!any(lanes && h_ == 0)) return;
+    if (control_.scaled_states > 0) {
+      scale_tolerances(system_.states, control_, lanes && h_ == 0 && steps_ == 0, &y[0], &slope_[0],
+                       &atol_[0]);
+    }
     Real size = splat<Real>(100), speed{};
     WARPBIO_EACH(i, system_.states) {
       const Real weight = weight_of(i, lanes::fabs(y[i]));

@@ -21,6 +21,35 @@ WARPBIO_INLINE Real nan_unless_finite(Size count, const Real* values) {
   return sum;
 }
 
+// Makes the default absolute tolerance follow a model whose values are small. With the states in
+// units of atol_i / control.atol, the model's scale S is the largest start value or, if all are 0,
+// the largest rate; and at most 1. Each tolerance is multiplied by S or, for a state that starts at
+// y != 0, by 1e4 |y| kept within 1e-8 S and S.
+template <class Size, class Real>
+WARPBIO_INLINE void scale_tolerances(Size states, const Control& control, MaskOf<Real> lanes,
+                                     const Real* y, const Real* slope, Real* atol) {
+  using Scalar = ScalarOf<Real>;
+  const Scalar unit = static_cast<Scalar>(control.atol);
+  Real value{}, rate{};
+  WARPBIO_EACH(i, states) {
+    if (i >= control.scaled_states) continue;
+    const Real per_unit = unit * lanes::rough_reciprocal(atol[i]);
+    value = lanes::larger(lanes::fabs(y[i]) * per_unit, value);
+    rate = lanes::larger(lanes::fabs(slope[i]) * per_unit, rate);
+  }
+  const Real one = splat<Real>(1), scale = lanes::smaller(value > 0  ? value
+                                                          : rate > 0 ? rate
+                                                                     : one,
+                                                          one);
+  WARPBIO_EACH(i, states) {
+    if (i >= control.scaled_states) continue;
+    const Real own = lanes::fabs(y[i]) * (10000 * unit) * lanes::rough_reciprocal(atol[i]);
+    const Real share = lanes::larger(lanes::smaller(own, scale), static_cast<Scalar>(1e-8) * scale);
+    const Real scaled = atol[i] * (own > 0 ? share : scale);
+    atol[i] = lanes ? lanes::larger(scaled, splat<Real>(kSingle<Real> ? 1e-30 : 1e-150)) : atol[i];
+  }
+}
+
 template <class System>
 struct Step {
   using Real = typename System::Real;
