@@ -126,7 +126,7 @@ std::string compile_for_card(const Context& context, const Toolchain& toolchain,
   // the compiler, and might round otherwise.
   constexpr std::size_t kLargeSourceBytes = 100000;
   if (CUDA_VERSION >= 12040 && source.size() > kLargeSourceBytes) {
-    options.push_back(concat("-split-compile=", std::clamp(context.threads, 2, 16)));
+    options.push_back(concat("-split-compile=", std::clamp(context.threads, 2, 8)));
   }
   const std::string key = concat("nvrtc ", CUDA_VERSION, " ", options[0], "\n", source);
   const CachedBuild build(toolchain, key, ".cubin");

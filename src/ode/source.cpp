@@ -21,8 +21,7 @@ std::string loop_definitions(bool small, Target target) {
   const std::string unroll =
       concat("#define WARPBIO_UNROLL _Pragma(\"", target == Target::cuda ? device : host, "\")\n");
   if (target == Target::cpu) return unroll;
-  return concat(unroll, "#define WARPBIO_BATCH ", small ? 256 : 12, "\n",
-                small ? "" : "#define WARPBIO_METHOD WARPBIO_OUTLINE\n");
+  return concat(unroll, "#define WARPBIO_BATCH ", small ? 256 : 12, "\n");
 }
 
 // A GPU thread hides the latency of memory only by having many loads under way.

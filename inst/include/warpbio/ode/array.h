@@ -8,10 +8,6 @@
 #ifndef WARPBIO_UNROLL
 #define WARPBIO_UNROLL
 #endif
-// For a large system on a GPU it defines this to compile each method apart, and so side by side.
-#ifndef WARPBIO_METHOD
-#define WARPBIO_METHOD WARPBIO_INLINE
-#endif
 // GCC ignores the pragma if the loop's condition holds a conversion.
 #define WARPBIO_EACH(i, size) WARPBIO_UNROLL for (int i = 0, i##_end = (size); i < i##_end; ++i)
 

@@ -76,7 +76,7 @@ template <class System>
 struct Tsit5 : MethodBase<System> {
   using MethodBase<System>::MethodBase;
 
-  static WARPBIO_METHOD void attempt(Step<System>& s) {
+  static WARPBIO_INLINE void attempt(Step<System>& s) {
     WARPBIO_ASSIGN(i, s.system.states, s.k(0)[i], s.slope0[i]);
     explicit_stage(s, 0.161, 0.161);
     explicit_stage(s, 0.327, -0.008480655492356989, 0.335480655492357);

@@ -34,7 +34,7 @@ struct Rosenbrock : MethodBase<System> {
   static constexpr double kGamma = 0.21193756319429014;
 
   // Returns an estimate of the square of the Jacobian's spectral radius.
-  static WARPBIO_METHOD Real attempt(Step<System>& s) {
+  static WARPBIO_INLINE Real attempt(Step<System>& s) {
     Linearisation<System> linear(s);
     const Real per_h = 1 / s.h;
     s.system.factor(per_h * static_cast<Scalar>(1 / kGamma), linear.jacobian, linear.factors);
