@@ -206,7 +206,7 @@ set_columns <- function(sets) {
 # set.
 warn_detached_inputs <- function(model, fixed, swept) {
   derived <- model$graph$op[c(model$parameters$start, model$states$start)] != "constant"
-  if (!any(derived & !is.na(fixed))) {
+  if (!any(derived[!is.na(fixed)], na.rm = TRUE)) {
     return(invisible())
   }
   own <- start_values(model)

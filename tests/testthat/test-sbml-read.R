@@ -224,7 +224,7 @@ test_that("a diagram's markup never blocks a file, though a fault in the model d
   )
   level_3 <- paste(level_3, package("render"))
   expect_identical(coef(file(level_3, diagram)), c(k = 1))
-  expect_refused(file(level_3, c(diagram, "<listOfNonsense/>")), "line 6", "file")
+  expect_refused(file(level_3, c(diagram, "<listOfNonsense/>")), "listOfNonsense", "file")
 })
 
 test_that("a web page, a late start and a count of molecules are named as such", {
