@@ -149,8 +149,8 @@ cpp_model_simplify <- function(stored) {
     .Call(`_warpbio_cpp_model_simplify`, stored)
 }
 
-cpp_model_starts <- function(stored) {
-    .Call(`_warpbio_cpp_model_starts`, stored)
+cpp_model_starts <- function(stored, chosen) {
+    .Call(`_warpbio_cpp_model_starts`, stored, chosen)
 }
 
 cpp_model_builds <- function() {

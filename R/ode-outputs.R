@@ -10,11 +10,10 @@ with_formula_outputs <- function(model, outputs) {
   }
   builder <- graph_builder(model$graph)
   time <- builder$input("time")
-  scope <- model_scope(
-    builder, as.list(stats::setNames(model$outputs$value, known)),
-    unknown = function(name) if (name %in% c("t", "time")) time
-  )
+  variables <- as.list(stats::setNames(model$outputs$value, known))
+  unknown <- function(name) if (name %in% c("t", "time")) time
   translate <- function(text) {
+    scope <- model_scope(builder, variables, unknown = unknown)
     block <- check_syntax(as_block(gsub("`?(\\[[[:alnum:]_.]+\\])`?", "`\\1`", text)))
     scope$line <- block[[length(block)]]
     translate_expression(block, scope)

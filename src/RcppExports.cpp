@@ -480,12 +480,13 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_model_starts
-SEXP cpp_model_starts(Rcpp::List stored);
-RcppExport SEXP _warpbio_cpp_model_starts(SEXP storedSEXP) {
+SEXP cpp_model_starts(Rcpp::List stored, std::vector<double> chosen);
+RcppExport SEXP _warpbio_cpp_model_starts(SEXP storedSEXP, SEXP chosenSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< Rcpp::List >::type stored(storedSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_model_starts(stored));
+    Rcpp::traits::input_parameter< std::vector<double> >::type chosen(chosenSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_model_starts(stored, chosen));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1104,7 +1105,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_transform_rows", (DL_FUNC) &_warpbio_cpp_transform_rows, 3},
     {"_warpbio_cpp_gather", (DL_FUNC) &_warpbio_cpp_gather, 6},
     {"_warpbio_cpp_model_simplify", (DL_FUNC) &_warpbio_cpp_model_simplify, 1},
-    {"_warpbio_cpp_model_starts", (DL_FUNC) &_warpbio_cpp_model_starts, 1},
+    {"_warpbio_cpp_model_starts", (DL_FUNC) &_warpbio_cpp_model_starts, 2},
     {"_warpbio_cpp_model_builds", (DL_FUNC) &_warpbio_cpp_model_builds, 0},
     {"_warpbio_cpp_ode_terms", (DL_FUNC) &_warpbio_cpp_ode_terms, 0},
     {"_warpbio_cpp_ode_backend", (DL_FUNC) &_warpbio_cpp_ode_backend, 5},
