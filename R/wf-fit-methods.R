@@ -73,8 +73,7 @@ plot.wf_fit <- function(x, ...) {
 #' @param level The confidence level.
 #' @param replicates How many spectra to draw and fit.
 #' @inheritParams wf_simulate
-#' @inheritParams vcov.wf_fit
-#' @param ... Not used.
+#' @param ... `bootstraps`, by name: spectra from a block bootstrap, as for [vcov.wf_fit()].
 #' @return A matrix with a row for each parameter and a column for each limit. Without
 #'   `bootstraps`, its attribute `replicates` holds the estimates, one row per replicate.
 #' @section Formula:
@@ -90,8 +89,8 @@ plot.wf_fit <- function(x, ...) {
 #' @export
 confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = NULL,
                            backend = NULL, threads = NULL, distribute = FALSE, devices = NULL,
-                           checkpoint = NULL, bootstraps = NULL, ...) {
-  warn_unused(...)
+                           checkpoint = NULL, ...) {
+  bootstraps <- given_bootstraps(...)
   labels <- check_wf_fit(object)$space$labels
   if (missing(parm)) parm <- labels
   wanted <- match(parm, if (is.character(parm)) labels else seq_along(labels))
@@ -106,6 +105,12 @@ confint.wf_fit <- function(object, parm, level = 0.95, replicates = 100, seed = 
   estimates <- bootstrap_estimates(object, replicates, seed, scaling)
   limits <- percentile_limits(estimates[, wanted, drop = FALSE], tails)
   structure(limits, replicates = estimates, class = c("wf_confint", "matrix", "array"))
+}
+
+# It comes through the dots because every function that scales out ends with the same arguments.
+given_bootstraps <- function(..., bootstraps = NULL) {
+  warn_unused(...)
+  bootstraps
 }
 
 #' @export

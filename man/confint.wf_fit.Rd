@@ -15,7 +15,6 @@
   distribute = FALSE,
   devices = NULL,
   checkpoint = NULL,
-  bootstraps = NULL,
   ...
 )
 }
@@ -49,10 +48,7 @@ turn. It has been tried only by naming one card twice.}
 \item{checkpoint}{A folder in which to keep finished shards, so that a rerun of the same call
 computes only the rest.}
 
-\item{bootstraps}{A list of spectra like the data, as from \code{\link[=sfs_from_vcf]{sfs_from_vcf()}}, or a matrix with a
-row for each spectrum and a column for each cell, with or without the two corners.}
-
-\item{...}{Not used.}
+\item{...}{\code{bootstraps}, by name: spectra from a block bootstrap, as for \code{\link[=vcov.wf_fit]{vcov.wf_fit()}}.}
 }
 \value{
 A matrix with a row for each parameter and a column for each limit. Without
