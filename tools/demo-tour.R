@@ -80,7 +80,7 @@ tour_ode <- function() {
   }
   clock <- read_sbml(system.file("extdata", "clock.xml", package = "warpbio"))
   axes <- list(hill = seq(4, 20, length.out = 60), synthesis = seq(0.1, 2, length.out = 60))
-  scan <- step("Compile, and 3,600 sets of an SBML clock", where = ran_on, ode_sweep(
+  scan <- step("3,600 sets of an SBML clock", where = ran_on, ode_sweep(
     clock, parameter_grid(axes), seq(2000, 2100, by = 0.5),
     start = 0, outputs = "[mRNA]", summary = c("min", "max")
   ))
