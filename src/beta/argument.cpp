@@ -16,6 +16,10 @@ void Argument::copy(std::size_t begin, std::size_t count, double* to) const {
     std::fill_n(to, count, stored(0));
     return;
   }
+  for (std::size_t run; each_ > 1 && count > 0; begin += run, count -= run) {
+    run = std::min(count, each_ - begin % each_);
+    to = std::fill_n(to, run, (*this)[begin]);
+  }
   for (std::size_t from = begin % size_; count > 0; from = 0) {
     const std::size_t run = std::min(count, size_ - from);
     if (doubles_ != nullptr) {
@@ -29,7 +33,7 @@ void Argument::copy(std::size_t begin, std::size_t count, double* to) const {
 }
 
 const double* Argument::view(std::size_t begin, std::size_t count, double* scratch) const {
-  if (doubles_ != nullptr && begin + count <= size_) return doubles_ + begin;
+  if (doubles_ != nullptr && each_ == 1 && begin + count <= size_) return doubles_ + begin;
   copy(begin, count, scratch);
   return scratch;
 }

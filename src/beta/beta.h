@@ -9,16 +9,18 @@
 
 namespace warpbio::beta {
 
-// A vector of doubles or of R's integers that repeats for as long as it is read. It is never
-// expanded as a whole, so a call needs no memory but its result.
+// A vector of doubles or of R's integers that repeats for as long as it is read, with `each` copies
+// of every value in a row. It is never expanded as a whole, so a call needs no memory but its
+// result.
 class Argument {
  public:
-  Argument(const double* data, std::size_t size) : doubles_(data), size_(size) {}
+  Argument(const double* data, std::size_t size, std::size_t each = 1)
+      : doubles_(data), size_(size), each_(each) {}
   Argument(const int* data, std::size_t size) : integers_(data), size_(size) {}
 
   std::size_t size() const { return size_; }
   double operator[](std::size_t i) const {
-    return stored(size_ == 1 ? 0 : i < size_ ? i : i % size_);
+    return stored(size_ == 1 ? 0 : each_ == 1 && i < size_ ? i : i / each_ % size_);
   }
   void copy(std::size_t begin, std::size_t count, double* to) const;
   // Those values where they lie if that is possible, or else copied to `scratch`.
@@ -28,7 +30,7 @@ class Argument {
   double stored(std::size_t i) const;
   const double* doubles_ = nullptr;
   const int* integers_ = nullptr;
-  std::size_t size_;
+  std::size_t size_, each_ = 1;
 };
 
 struct Job {

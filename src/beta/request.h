@@ -9,6 +9,7 @@ struct Request {
   Function function;
   bool lower_tail;
   bool logged;
+  bool positive_shapes = false;  // as in SciPy, a shape of 0 gives NaN and not a point mass
 
   // Whether the first argument is a logarithm, and so lies below 0 instead of between 0 and 1.
   bool takes_log() const { return function == Function::quantile && logged; }

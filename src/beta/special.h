@@ -25,6 +25,8 @@ WARPBIO_INLINE bool produced_nan(double result, double x, double a, double b) {
 
 WARPBIO_HD inline double special_value(Request request, double x, double a, double b) {
   if (is_missing(x) || is_missing(a) || is_missing(b)) return missing_value();
+  if (request.positive_shapes && !(a > 0 && b > 0)) return beta_math::not_a_number();
+  if (request.positive_shapes && request.function == Function::cdf && x >= 1) a = b = 1;
   switch (request.function) {
     case Function::density:
       return beta_math::limiting_density(x, a, b, request.logged);

@@ -32,10 +32,11 @@ bool has_code_for(const Device& card) {
 }
 
 Status without_code(const Status& status, int capability) {
-  return unusable(status,
-                  concat("the card has compute capability ", capability, ", and the driver cannot ",
-                         "run on it what was built for ", build::kCudaArchitectures),
-                  concat("Reinstall with --configure-args=--with-cuda-arch=", capability, "."));
+  return unusable(
+      status,
+      concat("the card has compute capability ", capability, ", and the driver cannot ",
+             "run on it what was built for ", build::kCudaArchitectures),
+      concat("Reinstall with the environment variable WARPBIO_CUDA_ARCH=", capability, "."));
 }
 
 Status probe() {
@@ -72,9 +73,9 @@ Status probe() {
 
 const Status& status() {
   if (driver_process != 0 && driver_process != os::process_id()) {
-    static const Status forked =
-        unusable({}, "CUDA was started before this process was forked, and does not survive a fork",
-                 "Use a PSOCK cluster (parallel::makeCluster) in place of mclapply.");
+    static const Status forked = unusable(
+        {}, "CUDA was started before this process was forked, and does not survive a fork",
+        "Start workers as new processes, as a PSOCK cluster does, in place of forking them.");
     return forked;
   }
   static const Status probed = probe();

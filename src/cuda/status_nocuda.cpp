@@ -9,7 +9,7 @@ const Status& status() {
     result.reason = concat("warpbio was built without CUDA, because ", build::kNoCudaReason);
     result.remedy =
         "Install the CUDA toolkit (12 or later), then reinstall warpbio with "
-        "--configure-args=--with-cuda.";
+        "the environment variable WARPBIO_CUDA=yes.";
     return result;
   }();
   return absent;
