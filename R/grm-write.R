@@ -1,3 +1,5 @@
+grm_formats <- c("gcta", "plink", "blupf90", "asreml", "csv")
+
 #' Write a relationship matrix
 #'
 #' | `format` | Files | Layout |
@@ -33,7 +35,7 @@ write_grm <- function(G, path, format = NULL, genotypes = NULL) {
   settings <- compute_settings("cpu")
   path <- check_path(path)
   if (is.null(format)) format <- format_from_name(path)
-  check_choice(format, c("gcta", "plink", "blupf90", "asreml", "csv"))
+  check_choice(format, grm_formats)
   sparse <- inherits(G, "sparseMatrix") && format %in% c("blupf90", "asreml")
   G <- if (sparse) symmetric_sparse(G) else square_matrix(G)
   ids <- writable_ids(matrix_ids(G), "G")

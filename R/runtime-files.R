@@ -33,15 +33,17 @@ link_target <- function(path) {
   path
 }
 
+check_writable <- function(target) {
+  if (dir.exists(target)) stop_file(target, "this is a folder, not a file.")
+  if (!dir.exists(dirname(target))) stop_file(target, "its folder does not exist.")
+  if (file.access(dirname(target), 2) != 0) stop_file(target, "its folder may not be written.")
+}
+
 # Calls `write` with a temporary name beside each of `paths`, and renames them once it has returned,
 # so that a failure or an interrupt leaves any earlier files whole. Their permissions carry over.
 write_atomically <- function(paths, write) {
   targets <- vapply(path.expand(paths), link_target, "", USE.NAMES = FALSE)
-  for (target in targets) {
-    if (dir.exists(target)) stop_file(target, "this is a folder, not a file.")
-    if (!dir.exists(dirname(target))) stop_file(target, "its folder does not exist.")
-    if (file.access(dirname(target), 2) != 0) stop_file(target, "its folder may not be written.")
-  }
+  for (target in targets) check_writable(target)
   temporary <- tempfile(rep(".warpbio-", length(targets)), dirname(targets))
   on.exit(unlink(temporary))
   replacing <- file.exists(targets)
