@@ -86,7 +86,8 @@ grm_plot <- function(G, type = if (is.null(A22)) "heatmap" else "pedigree", A22 
   if (nrow(G) < 3) stop_input("G", "a matrix of at least three animals", G)
   cpp_check_symmetric(settings, G, "G")
   if (type == "pedigree" && is.null(A22)) stop_input("A22", "a pedigree or its matrix", A22)
-  draw <- function(plot, defaults) do.call(plot, utils::modifyList(defaults, list(...)))
+  chosen <- graphics_arguments(...)
+  draw <- function(plot, defaults) do.call(plot, utils::modifyList(defaults, chosen))
   invisible(switch(type,
     heatmap = plot_heatmap(G, draw),
     pca = plot_components(grm_pca(G), groups, draw),

@@ -15,7 +15,7 @@
 #' @export
 plot.ode_solution <- function(x, outputs = names(x)[-1], ...) {
   columns <- as.list(x)[-1][match_names(outputs, names(x)[-1], "outputs", "an output")]
-  draw_lines(x[[1]], do.call(cbind, columns), outputs, list(...),
+  draw_lines(x[[1]], do.call(cbind, columns), outputs, graphics_arguments(...),
     xlab = "time", ylab = if (length(outputs) == 1) outputs else "value"
   )
   invisible(x)
@@ -29,7 +29,7 @@ plot.ode_sweep <- function(x, output = dimnames(x$values)$output[1], max_sets = 
   if (is.null(x$summary)) {
     shown <- round(seq(1, size[3], length.out = min(size[3], check_count(max_sets))))
     values <- matrix(x$values[, column, shown], size[1])
-    draw_lines(x$times, values, NULL, list(...),
+    draw_lines(x$times, values, NULL, graphics_arguments(...),
       xlab = "time", ylab = output, col = grDevices::hcl.colors(length(shown))
     )
     return(invisible(x))
@@ -38,12 +38,13 @@ plot.ode_sweep <- function(x, output = dimnames(x$values)$output[1], max_sets = 
   values <- t(matrix(x$values[, column, ], size[1]))
   if (length(sets) == 2) {
     breaks <- pretty(values[is.finite(values[, 1]), 1], 12)
-    draw_map(sets, values[, 1], breaks, grDevices::hcl.colors(length(breaks) - 1), list(...),
+    colours <- grDevices::hcl.colors(length(breaks) - 1)
+    draw_map(sets, values[, 1], breaks, colours, graphics_arguments(...),
       title = paste(x$summary[1], output)
     )
   } else {
     rank <- order(sets[[1]])
-    draw_lines(sets[[1]][rank], values[rank, , drop = FALSE], x$summary, list(...),
+    draw_lines(sets[[1]][rank], values[rank, , drop = FALSE], x$summary, graphics_arguments(...),
       xlab = names(sets)[1], ylab = output, type = if (length(sets) == 1) "l" else "p"
     )
   }
@@ -91,7 +92,7 @@ plot.ode_lyapunov <- function(x, axes = NULL, exponent = 1, threshold = NULL, ..
   if (length(sets) == 1) {
     rank <- order(sets[[1]])
     bands <- cbind(values, values - 2 * errors, values + 2 * errors)[rank, , drop = FALSE]
-    draw_lines(sets[[1]][rank], bands, NULL, list(...),
+    draw_lines(sets[[1]][rank], bands, NULL, graphics_arguments(...),
       xlab = names(sets), ylab = name, col = c("black", "grey70", "grey70"),
       type = if (nrow(x) > 1) "l" else "p"
     )
@@ -101,7 +102,9 @@ plot.ode_lyapunov <- function(x, axes = NULL, exponent = 1, threshold = NULL, ..
     ends <- range(values, -1e-12, 1e-12, finite = TRUE)
     breaks <- c(ends[1] * (6:1 / 6)^2, ends[2] * 0:6 / 6)
     colours <- grDevices::hcl.colors(12, "Blue-Red 3")
-    draw_map(sets, values, breaks, colours, list(...), title = name, boundary = threshold)
+    draw_map(sets, values, breaks, colours, graphics_arguments(...),
+      title = name, boundary = threshold
+    )
   }
   invisible(x)
 }

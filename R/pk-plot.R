@@ -117,10 +117,12 @@ plot.pk_vpc <- function(x, log = FALSE, ...) {
     values <- c(points$value, bands$lower, bands$upper)
     values <- values[is.finite(values) & (values > 0 | !check_flag(log))]
     shown <- function(y) if (log) pmax(y, min(values)) else y
-    plot(points$time, shown(points$value),
+    defaults <- list(
       ylim = range(values), log = if (log) "y" else "", pch = 20, col = "grey70", xlab = "Time",
-      ylab = if (x$prediction_corrected) "Prediction-corrected DV" else "DV", main = panel, ...
+      ylab = if (x$prediction_corrected) "Prediction-corrected DV" else "DV", main = panel
     )
+    style <- utils::modifyList(defaults, graphics_arguments(...))
+    do.call(plot, c(list(points$time, shown(points$value)), style))
     for (band in split(bands, bands$probability)) {
       middle <- band$probability[1] == 0.5
       colour <- grDevices::adjustcolor(pk_colours[[if (middle) "model" else "tails"]], 0.25)

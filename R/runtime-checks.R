@@ -80,6 +80,15 @@ warn_unused <- function(..., .accepted = character()) {
   }
 }
 
+# The arguments that a plot passes on to R's graphics, without those that it would not know.
+graphics_arguments <- function(...) {
+  drawing <- c(graphics::plot.default, graphics::image.default, graphics::matplot)
+  known <- c(names(graphics::par()), "line", unlist(lapply(drawing, methods::formalArgs)))
+  warn_unused(..., .accepted = known)
+  given <- list(...)
+  given[names(given) %in% known]
+}
+
 range_text <- function(min, max) {
   if (is.finite(min) && is.finite(max)) {
     paste(" from", min, "to", max)

@@ -142,5 +142,6 @@ draw_migration <- function(flows, centre, from, to) {
 
 # An empty plot whose `defaults` give way to the user's arguments.
 plot_frame <- function(defaults, ...) {
-  do.call(graphics::plot, c(list(NA, type = "n"), utils::modifyList(defaults, list(...))))
+  style <- utils::modifyList(defaults, graphics_arguments(...))
+  do.call(graphics::plot, c(list(NA, type = "n"), style))
 }

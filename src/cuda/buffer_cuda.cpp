@@ -30,12 +30,12 @@ std::size_t free_memory() {
 }
 
 void occupy_all_but(double spare) {
-  static std::vector<void*> held;
-  for (; !held.empty() && free_memory() < spare; held.pop_back()) cudaFree(held.back());
+  static std::vector<void*> blocks;
+  for (; !blocks.empty() && free_memory() < spare; blocks.pop_back()) cudaFree(blocks.back());
   for (std::size_t piece = std::size_t{1} << 31; piece >= std::size_t{1} << 20; piece /= 2) {
     void* data = nullptr;
     while (free_memory() >= spare + piece && cudaMalloc(&data, piece) == cudaSuccess) {
-      held.push_back(data);
+      blocks.push_back(data);
     }
     cudaGetLastError();
   }

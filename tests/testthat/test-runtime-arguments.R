@@ -14,6 +14,9 @@ test_that("an argument that a method does not know is named in a warning", {
   unused(predict(fit, data = genotypes[1:3, ]), "`data`")
   unused(snp_effects(fit, min_maf = 0.2), "`min_maf`")
   unused(summary(genotypes, 3, level = 1), "one without a name and `level`")
+  withr::local_pdf(NULL)
+  unused(plot(as_sfs(c(0, 5, 2, 0)), colour = "red"), "`colour`")
+  unused(grm_plot(grm(genotypes), main = "G", title = "G"), ": `title`")
   expect_silent(data.frame(parameter_grid(k = 1:2)))
 })
 
