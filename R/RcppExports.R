@@ -17,8 +17,8 @@ cpp_read_panel <- function(settings, stream, format, options) {
     .Call(`_warpbio_cpp_read_panel`, settings, stream, format, options)
 }
 
-cpp_read_genotype_table <- function(settings, stream, layout, animal, snps, snp_names, options) {
-    .Call(`_warpbio_cpp_read_genotype_table`, settings, stream, layout, animal, snps, snp_names, options)
+cpp_read_genotype_table <- function(settings, stream, layout, labels, calls, call_names, options, kind) {
+    .Call(`_warpbio_cpp_read_genotype_table`, settings, stream, layout, labels, calls, call_names, options, kind)
 }
 
 cpp_read_ped <- function(settings, stream, snps, options) {
@@ -145,6 +145,18 @@ cpp_gather <- function(settings, matrix, rows, columns, row_factors, column_fact
     .Call(`_warpbio_cpp_gather`, settings, matrix, rows, columns, row_factors, column_factors)
 }
 
+cpp_fit_mixed <- function(settings, y, weight, designs, terms, control, factorise) {
+    .Call(`_warpbio_cpp_fit_mixed`, settings, y, weight, designs, terms, control, factorise)
+}
+
+cpp_apply_relationship <- function(settings, spec, x, factorise) {
+    .Call(`_warpbio_cpp_apply_relationship`, settings, spec, x, factorise)
+}
+
+cpp_scan_snps <- function(settings, panel, centres, projection, py) {
+    .Call(`_warpbio_cpp_scan_snps`, settings, panel, centres, projection, py)
+}
+
 cpp_model_simplify <- function(stored) {
     .Call(`_warpbio_cpp_model_simplify`, stored)
 }
@@ -195,6 +207,10 @@ cpp_pedigree_generations <- function(sire, dam) {
 
 cpp_pedigree_inbreeding <- function(settings, sire, dam) {
     .Call(`_warpbio_cpp_pedigree_inbreeding`, settings, sire, dam)
+}
+
+cpp_pedigree_inverse <- function(settings, sire, dam, variance) {
+    .Call(`_warpbio_cpp_pedigree_inverse`, settings, sire, dam, variance)
 }
 
 cpp_pedigree_block <- function(settings, sire, dam, variance, rows, columns) {

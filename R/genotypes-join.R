@@ -16,6 +16,16 @@ align_snps <- function(x, snps, counted, what, whose) {
   }
   # A file that has seen only one allele of a SNP leaves the other blank, or 0.
   named <- function(alleles) replace(alleles, alleles %in% c("", "0", "."), NA)
+  unnamed <- x$snps$counted %in% c("0", ".") & is.null(x$snps$other) & !is.na(named(counted))
+  if (any(unnamed)) {
+    abort(
+      "input", what, " does not say which allele its animals have at ",
+      counted(sum(unnamed), "SNP"),
+      " (", enumerate(quoted(snps[unnamed]), 3),
+      "): PLINK heads a column _0 when it sees only one. ",
+      "Export with --recode-allele, or read the .bed file."
+    )
+  }
   same <- named(x$snps$counted) == named(counted)
   swapped <- named(x$snps$other) == named(counted)
   foreign <- which(!same & !swapped)

@@ -11,6 +11,10 @@ genotype_qc_format <- 1L
 #' Dosages are rounded for the comparisons of animals and the Hardy-Weinberg test, which like the
 #' check of parents is for diploids only. Animals are compared only if they share 50 calls.
 #'
+#' SNPs on the chromosome `X` or `chrX` count against a sire only for a known daughter, and their
+#' Hardy-Weinberg test is of the known females. Neither check uses Y, Z, W or MT. In a panel of
+#' inbred lines no SNP is dropped for that test, with a message.
+#'
 #' @param x Genotypes, a matrix for [as_genotypes()], or a path for [read_genotypes()].
 #' @param ped A pedigree, as a data frame or a path; see [read_pedigree()].
 #' @param min_snp_call_rate,min_animal_call_rate,min_maf,min_hwe_p The lowest values kept.
@@ -72,9 +76,10 @@ genotype_qc <- function(x, ped = NULL, min_snp_call_rate = 0.9, min_animal_call_
   snps$maf <- pmin(freq, 1 - freq)
   snps <- drop_where(snps, snps$maf < min_maf - 1e-12, "minor allele frequency", "SNP")
   if (x$ploidy == 2) {
-    if (has_dosages(x)) counts <- count_alleles(calls[kept(animals), ], settings)
-    snps$hwe_p <- cpp_hardy_weinberg(settings, counts$called, counts$alleles, counts$heterozygous)
-    snps <- drop_where(snps, snps$hwe_p < min_hwe_p, "Hardy-Weinberg", "SNP")
+    snps$hwe_p <- hardy_weinberg_p(calls[kept(animals), ], settings)
+    if (min_hwe_p > 0 && !are_inbred_lines(calls[kept(animals), kept(snps)], settings)) {
+      snps <- drop_where(snps, snps$hwe_p < min_hwe_p, "Hardy-Weinberg", "SNP")
+    }
   }
 
   conflicts <- find_conflicts(
@@ -105,6 +110,36 @@ drop_where <- function(table, condition, reason, noun) {
   table
 }
 
+sex_chromosomes <- c("X", "chrX", "Z", "chrZ")
+uniparental_chromosomes <- c("Y", "chrY", "W", "chrW", "MT", "chrMT", "M", "chrM")
+
+# On the X, of the known females only; 1 where the test does not apply.
+hardy_weinberg_p <- function(calls, settings) {
+  test <- function(x) {
+    counts <- count_alleles(x, settings)
+    cpp_hardy_weinberg(settings, counts$called, counts$alleles, counts$heterozygous)
+  }
+  p <- replace(test(calls), on_chromosome(calls, c(sex_chromosomes, uniparental_chromosomes)), 1)
+  on_x <- which(on_chromosome(calls, c("X", "chrX")))
+  females <- which(!is_male(calls$animals$sex))
+  if (length(on_x) > 0 && length(females) > 0) p[on_x] <- test(calls[females, on_x])
+  p
+}
+
+# With less than a third of the expected heterozygotes, every SNP would fail the test.
+are_inbred_lines <- function(calls, settings) {
+  counts <- count_alleles(calls, settings)
+  expected <- sum(counts$alleles * (1 - counts$alleles / pmax(2 * counts$called, 1)))
+  inbred <- sum(counts$heterozygous) < expected / 3
+  if (inbred) {
+    inform(
+      "inbred", "There are almost no heterozygotes, as in inbred lines, so no SNP is dropped for ",
+      "its Hardy-Weinberg test."
+    )
+  }
+  inbred
+}
+
 # Hard calls on the diploid scale.
 rounded_calls <- function(x) {
   if (has_dosages(x)) as_genotypes(round(as.matrix(x) * 2 / x$ploidy)) else x
@@ -129,10 +164,18 @@ find_conflicts <- function(calls, genotyped, ped, max_rate, settings) {
     id = ped$id, role = rep(c("sire", "dam"), each = nrow(ped)), parent = c(ped$sire, ped$dam)
   )
   links <- links[links$id %in% ids & links$parent %in% ids, ]
-  pairs <- cpp_compare_animals(
-    settings, panel_of(calls), match(links$id, ids), match(links$parent, ids)
-  )
-  links <- cbind(links, pairs[c("shared", "opposite")], rate = pairs$opposite / pairs$shared)
+  compare <- function(snps) {
+    pairs <- cpp_compare_animals(
+      settings, panel_of(calls[, snps]), match(links$id, ids), match(links$parent, ids)
+    )
+    as.data.frame(pairs[c("shared", "opposite")])
+  }
+  pairs <- compare(!on_chromosome(calls, c(sex_chromosomes, uniparental_chromosomes)))
+  # A sire passes his X to his daughters only.
+  on_x <- on_chromosome(calls, c("X", "chrX"))
+  daughter <- links$id %in% c(ids[which(!is_male(calls$animals$sex))], setdiff(ped$dam, ped$sire))
+  if (any(on_x)) pairs <- pairs + compare(on_x) * (links$role == "dam" | daughter)
+  links <- cbind(links, pairs, rate = pairs$opposite / pairs$shared)
   data.frame(links[links$shared >= 50 & links$rate > max_rate, ], row.names = NULL)
 }
 

@@ -1,12 +1,28 @@
 # Genotype tables with a row for each animal: CSV and its kin, and PLINK's .raw.
 
-read_genotype_table <- function(source, id, options) {
+read_genotype_table <- function(source, id, options, snp_rows = FALSE) {
   layout <- table_layout(read_lines(source, sample_lines), source, as.list(id))
   first <- layout$first
   refuse <- function(...) stop_file(source$name, ..., line = layout$first_line)
   if (length(first) < 2) refuse("expected an ID and then genotypes, not ", excerpt(first), ".")
   keys <- name_key(first)
   header <- c(source$header, layout$named || "id" %in% keys || !holds_counts(first[-1], options))[1]
+  if (snp_rows || is.null(id) && has_snp_rows(layout, header)) {
+    panel <- read_snp_rows(source, layout, options)
+    if (!snp_rows && !any(keys %in% c("alleles", "counted"))) {
+      inform(
+        "guess", "The rows of ", quoted(source$name), " are read as SNPs. `id` makes them animals."
+      )
+    }
+    return(panel)
+  }
+  read_animal_rows(source, layout, header, id, options)
+}
+
+read_animal_rows <- function(source, layout, header, id, options) {
+  first <- layout$first
+  keys <- name_key(first)
+  refuse <- function(...) stop_file(source$name, ..., line = layout$first_line)
   is_raw <- header && length(first) > 6 && identical(keys[c(2, 6)], c("iid", "phenotype"))
   animal <- if (is_raw) {
     c(family = 1L, id = 2L, sire = 3L, dam = 4L, sex = 5L)
@@ -18,7 +34,7 @@ read_genotype_table <- function(source, id, options) {
   snps <- if (header) name_snps(first, columns, is_raw, refuse)
   panel <- cpp_read_genotype_table(
     compute_settings("cpu"), rows_stream(source, layout, header), layout, animal, columns,
-    as.character(snps$id), options
+    as.character(snps$id), options, "animal_rows"
   )
   panel <- decode_panel(panel, source)
   check_id_column(panel$animals$id, panel$lines, source$name)

@@ -11,9 +11,14 @@
 #' | `"vcf"` | VCF; records with several ALT alleles are left out, with a message | ALT |
 #' | `"blupf90"` | an ID, then one string of 0, 1, 2 and 5, or of dosages like `1.25` | as given |
 #' | `"csv"` | an ID, then counts or dosages; any separator; a header is optional | as given |
+#' | `"traw"` | PLINK .traw (`--export A-transpose`) | `COUNTED` |
+#' | `"hapmap"` | HapMap, with two letters a call or one of IUPAC's | the second of `alleles` |
+#' | `"finalreport"` | Illumina FinalReport, standard or matrix | B, or the later in the alphabet |
+#' | `"markers"` | any other table with a row for each SNP and a header of IDs | as above |
 #'
 #' In a table the IDs are in the column that has one of the names which [read_pedigree()] knows, or
-#' else in the first. As in PLINK, SNPs with a negative position in a .bim or .map file are left
+#' else in the first; but its rows are SNPs if its header or their names say so.
+#' As in PLINK, SNPs with a negative position in a .bim or .map file are left
 #' out, with a message. A truncated file, a stray code, a repeated ID, a position that is not a
 #' whole number or a last row of totals is an error that names the place.
 #'
@@ -26,7 +31,8 @@
 #' @param dosages Whether to take a VCF's `DS` field even where it also has `GT`.
 #' @param family_ids Whether IDs in PLINK files become `family_id`, for when they repeat between
 #'   families.
-#' @param id The name or number of a table's column of IDs.
+#' @param id The name or number of a table's column of IDs, or of a FinalReport's if that is not
+#'   `Sample ID`.
 #' @inheritParams table-arguments
 #' @return An object of class `genotypes`; see [as_genotypes()].
 #' @references The formats are those of PLINK 1.9, the VCF specification and the BLUPF90 programs.
@@ -38,7 +44,7 @@
 read_genotypes <- function(path, format = "auto", ploidy = 2, coding = "auto", na = character(),
                            dosages = FALSE, family_ids = FALSE, id = NULL, sep = NULL, dec = NULL,
                            header = NULL, skip = NULL, encoding = NULL) {
-  check_choice(format, c("auto", "bed", "ped", "raw", "vcf", "blupf90", "csv", "tsv"))
+  check_choice(format, c("auto", "bed", "ped", "vcf", "blupf90", "finalreport", table_formats))
   check_coding(coding, ploidy)
   check_flag(dosages)
   check_flag(family_ids)
@@ -61,12 +67,17 @@ read_genotypes <- function(path, format = "auto", ploidy = 2, coding = "auto", n
   if (format %in% c("bed", "ped")) without_negative_positions(x, path) else x
 }
 
+table_formats <- c("raw", "csv", "tsv", "traw", "hapmap", "markers")
+
 # The `calls`, the columns of `animals` and `snps`, and the `lines` that name the animals.
 read_panel <- function(path, format, id, options, text) {
   if (format != "bed") source <- local_source(path, text)
   if (format == "auto") format <- format_by_content(read_lines(source, 10)$text)
-  if (format %in% c("raw", "csv", "tsv")) {
-    return(read_genotype_table(source, id, options))
+  if (format == "finalreport") {
+    return(read_final_report(source, id, options))
+  }
+  if (format %in% table_formats) {
+    return(read_genotype_table(source, id, options, !format %in% c("raw", "csv", "tsv")))
   }
   unused <- c("id", "sep", "dec", "header", if (format == "bed") "skip")
   warn_table_options(c(text, id = id), unused, paste0("the format \"", format, "\""))
@@ -92,7 +103,7 @@ decode_panel <- function(panel, source) {
 
 format_by_extension <- function(path) {
   extension <- sub(".*[.]", "", sub("[.]b?gz$", "", fold_case(basename(path))))
-  if (extension %in% c("bed", "ped", "raw", "vcf")) {
+  if (extension %in% c("bed", "ped", "raw", "traw", "vcf")) {
     return(extension)
   }
   if (extension %in% c("pgen", "bcf", "bgen")) {
@@ -105,6 +116,8 @@ format_by_content <- function(lines) {
   id_and_string <- "^\\s*[^\\s,;]+\\s+\\d(\\d|[.]\\d{3}[.])[^\\s,;]*\\s*$"
   if (any(grepl("^(##fileformat=VCF|#CHROM)", lines))) {
     "vcf"
+  } else if (is_final_report(lines)) {
+    "finalreport"
   } else if (grepl(id_and_string, lines[1], perl = TRUE)) {
     "blupf90"
   } else {

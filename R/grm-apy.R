@@ -18,7 +18,8 @@ apy_format <- 1L
 #' @inheritParams compute-arguments
 #' @return An object of class `apy_inverse`, a list with `core_inverse`, `regression` (\eqn{P}) and
 #'   `residual` (\eqn{M}). It has `dim()`, `dimnames()`, `[` and `as.matrix()` methods, with the
-#'   animals in the order of `x`, and [gblup()], [single_step_inverse()] and [write_grm()] take it.
+#'   animals in the order of `x`, and [gblup()], [rel()], [single_step()],
+#'   [single_step_inverse()] and [write_grm()] take it.
 #' @references Misztal, Legarra and Aguilar (2014) J. Dairy Sci. 97:3943.
 #' @examples
 #' herd <- read_genotypes(system.file("extdata", "herd.bed", package = "warpbio"))
@@ -35,12 +36,17 @@ apy_inverse <- function(x, core, ridge = 0, ped = NULL, weight = 0.05, ..., back
   blocks <- if (genotyped) {
     genomic_blocks(genotypes_argument(x, threads = threads), ped, weight, settings, ...)
   } else if (is.null(ped) && ...length() == 0) {
-    matrix_blocks(square_matrix(x), settings)
+    matrix_blocks(relationship_matrix(x), settings)
   } else {
     abort("input", "`ped` and the arguments of grm() apply only when `x` is genotypes.")
   }
+  inverse <- apy_from_blocks(blocks, core_positions(core, blocks$ids), ridge, settings)
+  attr(inverse, "source") <- blocks$source
+  inverse
+}
+
+apy_from_blocks <- function(blocks, core, ridge, settings) {
   ids <- blocks$ids
-  core <- core_positions(core, ids)
   others <- seq_along(ids)[-core]
   core_inverse <- invert_matrix(blocks$core(core), ridge, settings, "G[core, core]")
   regression <- cpp_transform_rows(settings, blocks$others_by_core(others, core), core_inverse)
@@ -89,7 +95,7 @@ matrix_blocks <- function(x, settings) {
   ids <- named_ids(x)
   cpp_check_symmetric(settings, x, "x")
   list(
-    ids = ids,
+    ids = ids, source = genomic_source(x),
     core = function(core) x[core, core, drop = FALSE],
     others_by_core = function(others, core) gather(x, others, core, settings),
     diagonal = function() diag(x, names = FALSE)
@@ -121,7 +127,8 @@ genomic_blocks <- function(x, ped, weight, settings, ...) {
     (1 - weight) * genomic + weight * (1 + traced$inbreeding[match(ids, traced$id)])
   }
   list(
-    ids = ids, core = function(core) block(core, core), others_by_core = block, diagonal = diagonal
+    ids = ids, core = function(core) block(core, core), others_by_core = block, diagonal = diagonal,
+    source = list(model = model, share = if (is.null(ped)) 1 else 1 - weight)
   )
 }
 
@@ -133,12 +140,6 @@ apy_times <- function(x, v) {
   v[x$core, ] <- x$core_inverse %*% at_core - crossprod(x$regression, unexplained)
   v[-x$core, ] <- unexplained
   v
-}
-
-apy_diagonal <- function(x) {
-  explained <- vapply(seq_along(x$core), function(j) sum(x$regression[, j]^2 / x$residual), 0)
-  diagonal <- replace(numeric(nrow(x)), x$core, diag(x$core_inverse) + explained)
-  replace(diagonal, -x$core, 1 / x$residual)
 }
 
 #' @export

@@ -26,11 +26,11 @@
 grm_inverse <- function(G, ridge = 0, backend = NULL, threads = NULL) {
   settings <- compute_settings(backend, threads)
   inverse <- invert_matrix(square_matrix(G), check_number(ridge, 0), settings)
-  attr(inverse, "squares") <- NULL
+  attr(inverse, "is_inverse") <- if (is_inverse(G)) FALSE
+  attr(inverse, "source") <- if (!is_inverse(G)) genomic_source(G)
   inverse
 }
 
-# Also leaves the sum of the squares of the inverse, which REML needs, as an attribute.
 invert_matrix <- function(x, ridge, settings, name = "G") {
   inverse <- cpp_invert(settings, x, name, ridge)
   inversion <- attr(inverse, "inversion")
@@ -40,7 +40,6 @@ invert_matrix <- function(x, ridge, settings, name = "G") {
   attr(inverse, "condition") <- check_condition(x, name, ridge, inversion, settings)
   attr(inverse, "ridge") <- ridge
   attr(inverse, "backend") <- inversion$backend
-  attr(inverse, "squares") <- sum(inversion$inverse_sums$squares)
   inverse
 }
 

@@ -37,6 +37,7 @@ grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
   weights <- weights / max(weights) # G does not depend on their scale, which could overflow
   total <- sum(if (standardized) weights else weights * variance^(1 + (method == "dominance")))
   if (standardized) weights <- weights / variance
+  if (standardized) warn_private_alleles(x, freq, replace(weights, reason > 0, 0) / total)
   structure(
     list(
       format_version = grm_model_format, method = method, missing = missing, ploidy = x$ploidy,
@@ -47,6 +48,30 @@ grm_model <- function(x, counts, method, missing, freq, weights, min_maf) {
     ),
     class = "grm_model"
   )
+}
+
+# Dividing by 2pq gives a rare allele a large weight, which shows on its carriers' diagonal.
+warn_private_alleles <- function(x, freq, weights) {
+  rare <- which(weights > 0 & pmin(freq, 1 - freq) <= max(0.01, min(1 / nrow(x), 0.05)))
+  if (length(rare) == 0) {
+    return(invisible())
+  }
+  centre <- x$ploidy * freq[rare]
+  w <- weights[rare]
+  calls <- x[, rare]
+  added <- sum_by_animal(calls, w * centre^2, -2 * w * centre, w)
+  # With far more animals than SNPs, chance alone inflates some; those carry no more than others.
+  major <- freq[rare] > 0.5
+  carried <- sum_by_animal(calls, x$ploidy * major, 1 - 2 * major)
+  many <- carried > 2 * stats::qpois(1e-3 / nrow(x), mean(carried), lower.tail = FALSE)
+  inflated <- which(added > stats::median(added) + 1 & (many | ncol(x) >= 2 * nrow(x)))
+  if (length(inflated) > 0) {
+    warn(
+      "rare_alleles", "Rare alleles add up to ", signif(max(added), 2), " to the diagonal of ",
+      enumerate(quoted(rownames(x)[inflated]), 3), ", because this method divides by 2pq. ",
+      "Leave them out with `min_maf`, such as ", max(0.02, signif(min(2 / nrow(x), 0.1), 1)), "."
+    )
+  }
 }
 
 # Whether each SNP falls below `min_maf`, with a message if any does.

@@ -17,7 +17,7 @@
 #' @export
 grm_pca <- function(G, components = 2, threads = NULL) {
   settings <- compute_settings("cpu", threads)
-  G <- square_matrix(G)
+  G <- relationship_matrix(G)
   wanted <- seq_len(check_count(components, max = nrow(G)))
   cpp_check_symmetric(settings, G, "G")
   if (!(sum(diag(G)) > 0)) abort("input", "`G` has no variance: its trace is not positive.")
@@ -82,7 +82,7 @@ grm_plot <- function(G, type = if (is.null(A22)) "heatmap" else "pedigree", A22 
                      groups = NULL, tolerance = 0.3, ...) {
   check_choice(type, c("heatmap", "pca", "pedigree"))
   settings <- compute_settings("cpu")
-  G <- square_matrix(G)
+  G <- relationship_matrix(G)
   if (nrow(G) < 3) stop_input("G", "a matrix of at least three animals", G)
   cpp_check_symmetric(settings, G, "G")
   if (type == "pedigree" && is.null(A22)) stop_input("A22", "a pedigree or its matrix", A22)

@@ -21,36 +21,43 @@ grm_blend <- function(G, A22, weight = 0.05, tune = FALSE, threads = NULL) {
   settings <- compute_settings("cpu", threads)
   check_number(weight, 0, 1)
   check_flag(tune)
-  G <- square_matrix(G)
+  G <- relationship_matrix(G)
   ids <- named_ids(G)
   cpp_check_symmetric(settings, G, "G")
   A22 <- matching_pedigree_matrix(A22, ids, settings)
   require_memory(16 * length(G), "Blending")
   blend <- (1 - weight) * G + weight * A22
+  share <- (1 - weight) * c(genomic_source(G)$share, 1)[1]
   if (tune) {
     line <- tuning_line(blend, A22)
     blend <- line$slope * blend + line$intercept
+    share <- line$slope * share
   }
-  attributes(blend) <- list(dim = dim(G), dimnames = list(ids, ids), model = model_of(G))
+  attributes(blend) <- list(
+    dim = dim(G), dimnames = list(ids, ids), model = model_of(G), source = list(share = share)
+  )
   blend
 }
 
 # The line that takes the mean and the mean diagonal of one matrix to those of another
 # (Christensen et al. 2012).
 tuning_line <- function(from, to) {
-  means <- c(mean(from), mean(to))
-  if (mean(diag(from)) <= means[1]) {
+  line_through_means(c(mean(from), mean(diag(from))), c(mean(to), mean(diag(to))))
+}
+
+line_through_means <- function(from, to) {
+  if (from[2] <= from[1]) {
     abort("input", "Matching G with the pedigree needs at least two animals that differ.")
   }
-  slope <- (mean(diag(to)) - means[2]) / (mean(diag(from)) - means[1])
-  list(slope = slope, intercept = means[2] - slope * means[1])
+  slope <- diff(to) / diff(from)
+  list(slope = slope, intercept = to[1] - slope * from[1])
 }
 
 matching_pedigree_matrix <- function(A22, ids, settings) {
   if (is.character(A22) || (is.data.frame(A22) && !identical(rownames(A22), names(A22)))) {
     return(pedigree_block(trace_genotyped(A22, ids, settings, "A22"), ids, ids, settings))
   }
-  A22 <- square_matrix(A22)
+  A22 <- relationship_matrix(A22)
   known <- named_ids(A22)
   cpp_check_symmetric(settings, A22, "A22")
   rows <- match_ids(ids, known, "`G`", "`A22`")
@@ -72,7 +79,7 @@ matching_pedigree_matrix <- function(A22, ids, settings) {
 #' @return A sparse symmetric matrix of class `dsCMatrix`, in the order of the pedigree.
 #' @references Aguilar et al. (2010) J. Dairy Sci. 93:743. Christensen and Lund (2010)
 #'   Genet. Sel. Evol. 42:2.
-#' @seealso [gblup()], [write_grm()]
+#' @seealso [gblup()], [write_grm()]; [single_step()] for more than a few thousand genotyped animals
 #' @examples
 #' herd <- function(file) system.file("extdata", file, package = "warpbio")
 #' ped <- read_pedigree(herd("herd-pedigree.csv"))
@@ -83,18 +90,33 @@ single_step_inverse <- function(ped, G, tau = 1, omega = 1, backend = NULL, thre
   settings <- compute_settings(backend, threads)
   check_number(tau, 0)
   check_number(omega, 0)
+  source <- genomic_source(G)
   inverted <- inherits(G, "apy_inverse")
-  G <- square_matrix(G)
+  if (NROW(G) > 65000) {
+    abort(
+      "memory", "A sparse matrix cannot hold the block of ", big(NROW(G)), " animals. Use ",
+      "single_step() in mixed_model(), which needs none."
+    )
+  }
+  G <- if (inverted) square_matrix(G) else relationship_matrix(G)
   ids <- named_ids(G)
-  k <- length(ids)
-  if (k > 65000) abort("memory", "A sparse matrix cannot hold the block of ", big(k), " animals.")
-  require_memory(40 * length(G), "The single-step inverse")
   ped <- with_founders(as_pedigree(ped), ids)
   inform_unmatched(
     setdiff(ped$id, ids), "in the pedigree but not in `G`", "related through the pedigree"
   )
-  traced <- trace_pedigree(ped, settings)
-  block <- tau * (if (inverted) G else invert_matrix(G, 0, settings)) -
+  if (!inverted) G <- invert_matrix(G, 0, settings)
+  inverse <- single_step_matrix(ped, trace_pedigree(ped, settings), G, settings, tau, omega)
+  attr(inverse, "is_inverse") <- TRUE
+  attr(inverse, "source") <-
+    c(source, list(single_step = list(ped = ped, ids = ids, tau = tau, omega = omega)))
+  inverse
+}
+
+# In the order of `ped`, which may be the traced pedigree itself.
+single_step_matrix <- function(ped, traced, inverse, settings, tau = 1, omega = 1) {
+  ids <- matrix_ids(inverse)
+  require_memory(40 * length(inverse), "The single-step inverse")
+  block <- tau * inverse -
     omega * invert_matrix(pedigree_block(traced, ids, ids, settings), 0, settings, "A22")
   henderson_inverse(ped, traced) + embed_block(block, match(ids, ped$id), ped$id)
 }
@@ -105,7 +127,7 @@ embed_block <- function(block, rows, ids) {
   sorted <- order(rows)
   lengths <- replace(integer(length(ids)), rows[sorted], size)
   methods::new(
-    methods::className("dsCMatrix", "Matrix"),
+    methods::getClass("dsCMatrix", where = asNamespace("Matrix")),
     i = (rows[sorted] - 1L)[sequence(size)], p = c(0L, cumsum(lengths)),
     x = unlist(lapply(size, function(j) block[sorted[seq_len(j)], sorted[j]]), use.names = FALSE),
     Dim = rep(length(ids), 2), Dimnames = list(ids, ids), uplo = "U"

@@ -25,7 +25,7 @@
 #' @export
 grm_update <- function(G, genotypes, new = NULL, inverse = NULL, backend = NULL, threads = NULL) {
   settings <- compute_settings(backend, threads)
-  G <- square_matrix(G)
+  G <- relationship_matrix(G)
   model <- model_of(G)
   if (!identical(model$missing, "mean")) {
     abort(
@@ -114,6 +114,7 @@ update_inverse <- function(inverse, G, updated, new_by_old, new_by_new, settings
   attr(result, "log_determinant") <- attr(inverse, "log_determinant") + inversion$log_determinant
   attr(result, "condition") <- check_condition(updated, "G", ridge, inversion, settings)
   attr(result, "ridge") <- ridge
+  attr(result, "source") <- genomic_source(updated)
   attr(result, "backend") <- inversion$backend
   result
 }

@@ -22,6 +22,42 @@ square_matrix <- function(x, arg = deparse(substitute(x))) {
   x
 }
 
+# Whether the package made `x` as an inverse. A result of grm_inverse() shows it by its `condition`,
+# and is marked only if it is the inverse of an inverse.
+is_inverse <- function(x) {
+  marked <- attr(x, "is_inverse")
+  if (is.null(marked)) inherits(x, "apy_inverse") || !is.null(attr(x, "condition")) else marked
+}
+
+# A square_matrix() where relationships are wanted.
+relationship_matrix <- function(x, arg = deparse(substitute(x))) {
+  force(arg)
+  if (is_inverse(x)) abort("input", "`", arg, "` is an inverse, but relationships are wanted here.")
+  square_matrix(x, arg)
+}
+
+# For an argument that must be an inverse. A carries no mark, but no inverse has its look:
+# relatives, nothing negative, and a diagonal from 1 to 2.
+refuse_relationship_matrix <- function(x, arg) {
+  if (is_inverse(x)) {
+    return(invisible())
+  }
+  marked <- any(c("is_inverse", "model", "source") %in% names(attributes(x)))
+  like_a <- is.matrix(x) && is.numeric(x) && length(x) > 1 &&
+    isTRUE(min(x) >= 0 && all(diag(x) >= 1 & diag(x) <= 2) && sum(x) > sum(diag(x)))
+  if (marked || like_a || inherits(x, c("genotypes", "single_step"))) {
+    abort("input", "`", arg, "` must be an inverse, but it holds the relationships themselves.")
+  }
+}
+
+# What snp_effects() needs to know of a matrix that came from G: its `model`, and its `share` in a
+# blend.
+genomic_source <- function(x) {
+  source <- attr(x, "source")
+  model <- model_of(x)
+  c(if (!is.null(model)) list(model = model), if (is.list(source)) source)
+}
+
 matrix_ids <- function(x) {
   for (ids in dimnames(x)) {
     if (!is.null(ids)) {

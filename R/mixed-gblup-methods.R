@@ -54,18 +54,10 @@ print.gblup <- function(x, ...) {
 print.summary.gblup <- function(x, ...) {
   warn_unused(...)
   cat(x$title)
-  parts <- list(
+  tables <- list(
     Variances = x$variances, `Fixed effects` = x$coefficients, `Highest breeding values` = x$best
   )
-  for (name in names(parts)) {
-    cat("\n", name, ":\n", sep = "")
-    table <- parts[[name]]
-    table[-1] <- lapply(table[-1], function(column) trimws(formatC(column, 4, format = "fg")))
-    print(table, row.names = FALSE, max = 100)
-  }
-  if (!is.na(x$loglik)) {
-    cat(sprintf("\nRestricted log-likelihood: %.3f\n", x$loglik))
-  }
+  print_tables(tables, x$loglik)
   invisible(x)
 }
 
@@ -127,6 +119,6 @@ nobs.gblup <- function(object, ...) {
 #' @export
 vcov.gblup <- function(object, ...) {
   warn_unused(...)
-  if (is.null(object[["vcov"]])) abort("input", "The iterative solver gives no covariances.")
+  if (is.null(object[["vcov"]])) stop_without_covariances(object$solver)
   object[["vcov"]]
 }

@@ -7,12 +7,12 @@ gblup_format <- 1L
 #' Records are matched to animals by ID. Animals may have several records or none, and those found
 #' in only one input are counted in a message.
 #'
-#' The variances are estimated by REML, with Newton's method, unless they are given. The reliability
-#' is \eqn{1 - PEV_i / (V_u K_{ii})}, where \eqn{PEV} is the prediction error variance.
+#' The variances are estimated by REML unless they are given. The reliability is
+#' \eqn{1 - PEV_i / (V_u K_{ii})}, where \eqn{PEV} is the prediction error variance.
 #'
-#' The direct solver works on dense matrices, on the chosen back end. The iterative solver runs
-#' conjugate gradients on the mixed model equations, on the CPU, for pedigrees of millions. It needs
-#' `inverse` and `variances`, and gives no reliabilities, standard errors or likelihood.
+#' This is the simplest case of [mixed_model()], whose solvers it uses: the dense or the sparse one,
+#' whichever is cheaper, or the iterative one, for pedigrees of millions. Here that needs `inverse`
+#' and `variances`, and gives no reliabilities, standard errors or likelihood.
 #'
 #' @param formula The trait and the fixed effects, as for [lm()].
 #' @param data A data frame of records, or a path for [read_records()].
@@ -46,69 +46,110 @@ gblup <- function(formula, data, G = NULL, id = "id", inverse = NULL, variances 
                   weights = NULL, solver = "auto", backend = NULL, threads = NULL) {
   settings <- compute_settings(backend, threads)
   weights <- list(expression = substitute(weights), frame = parent.frame())
-  job <- evaluation_job(formula, data, G, id, inverse, variances, weights, solver, settings)
-  solution <- job$solve(seq_along(job$records$y))
-  names(solution$coefficients) <- colnames(job$x)
-  fitted <- fixed_part(job$x, solution$coefficients) + solution$values[job$records$animal]
-  recorded <- job$ids[job$records$animal]
+  job <- gblup_job(formula, data, G, id, inverse, variances, weights, solver, settings)
+  problem <- job$problem
+  iterative <- job$solver == "iterative"
+  solution <- solve_model(problem, job$variances, job$solver, settings, !iterative, 1e-11)
+  fit <- new_gblup(problem, solution, settings)
+  fit$formula <- format(formula)
+  for (part in names(fit$variances)[as.logical(solution$reml$singular)]) {
+    warn("boundary", "The ", part, " variance is estimated as zero.")
+  }
+  what <- problem$terms[[1]]$relationship$what
+  warn_diagonal(unusual_diagonal(problem, 1, solution), what, fit$heritability[[1]])
+  fit
+}
+
+new_gblup <- function(problem, solution, settings) {
+  relationship <- problem$terms[[1]]$relationship
+  term <- solution$terms[[1]]
+  parts <- c("genetic", "residual")
+  variances <- stats::setNames(unlist(solution$variances), parts)
+  covariance <- solution$reml$covariance
+  if (!is.null(covariance)) dimnames(covariance) <- list(parts, parts)
+  reliability <- drop(term$reliabilities)
+  coefficients <- trait_coefficients(problem, solution)[[1]]
+  residuals <- stats::setNames(solution$residuals, relationship$ids[problem$terms[[1]]$level])
+  link <- genomic_link(1, problem, solution, settings)
   structure(
-    c(
-      list(
-        format_version = gblup_format, formula = format(formula),
-        breeding_values = data.frame(
-          id = job$ids, value = solution$values,
-          reliability = if (is.null(solution$reliability)) NA_real_ else solution$reliability
-        ),
-        heritability = heritability(solution$variances, solution$variances_vcov),
-        fitted.values = stats::setNames(fitted, recorded),
-        residuals = stats::setNames(job$records$y - fitted, recorded),
-        model = job$model, genotypes = job$genotypes
+    list(
+      format_version = gblup_format,
+      breeding_values = data.frame(
+        id = relationship$ids, value = drop(term$values),
+        reliability = if (is.null(reliability)) NA_real_ else reliability
       ),
-      solution[setdiff(names(solution), c("values", "reliability"))]
+      heritability = heritability(variances, covariance),
+      fitted.values = -residuals + problem$y[, 1], residuals = residuals, model = link$model,
+      genotypes = link$genotypes, genomic = link[setdiff(names(link), c("model", "genotypes"))],
+      variances = variances, variances_vcov = covariance, coefficients = coefficients,
+      vcov = fixed_covariance(solution, names(coefficients)),
+      error_variance = if (!is.null(reliability)) {
+        variances[[1]] * term$prior_variances * (1 - reliability)
+      },
+      loglik = if (solution$solver == "iterative") NA_real_ else solution$loglik,
+      iterations = solution$iterations, backend = solution$backend,
+      solver = if (solution$solver == "iterative") "iterative" else "direct"
     ),
     class = "gblup"
   )
 }
 
-# The checked inputs, and `solve(rows)`, which fits the model to some of the records.
-evaluation_job <- function(formula, data, G, id, inverse, variances, weights, solver, settings) {
+# The arguments of gblup() as the `problem`, `variances` and `solver` of solve_model().
+gblup_job <- function(formula, data, G, id, inverse, variances, weights, solver, settings) {
   check_choice(solver, c("auto", "direct", "iterative"))
   variances <- check_variances(variances)
-  given <- relationship_argument(G, inverse, settings)
-  records <- evaluation_records(formula, data, id, weights, given$ids, given$what)
-  can_iterate <- !is.null(inverse) && !is.null(variances) && settings$backend != "cuda"
-  if (solver == "iterative" && !can_iterate) {
-    abort("input", "The iterative solver needs `inverse` and `variances`, and runs on the CPU.")
+  relationship <- gblup_relationship(G, inverse, settings)
+  if (!inherits(formula, "formula") || length(formula) != 3) {
+    stop_input("formula", "a formula such as `y ~ herd`", formula)
   }
-  size <- max(length(given$ids), length(records$y))
-  iterative <- can_iterate && (solver == "iterative" || (solver == "auto" && size > 10000))
-  terms <- attr(records$frame, "terms")
-  if (iterative) {
-    x <- Matrix::sparse.model.matrix(terms, records$frame)
-  } else {
-    require_memory(
-      16 * (length(records$y)^2 + if (is.null(inverse)) 0 else length(given$ids)^2),
-      "The direct solver (`inverse` with `variances` allows the iterative one)"
+  if (has_random_term(formula[[3]])) {
+    abort("input", "gblup() takes no random term in `formula`. mixed_model() fits any number.")
+  }
+  data <- records_argument(data, check_string(id))
+  if (!id %in% names(data)) stop_input("id", "the name of a column of `data`", id)
+  problem <- formula_problem(formula, data, weights, settings, list(animal_term(id, relationship)))
+  if (ncol(problem$y) != 1) {
+    abort("input", "gblup() takes one numeric trait. mixed_model() fits several.")
+  }
+  repeated <- sum(tabulate(problem$terms[[1]]$level) > 1)
+  if (repeated > 0) {
+    inform(
+      "repeated", "No permanent environmental effect is fitted, though there are several records ",
+      "of ", counted(repeated, "animal"), ", so the heritability may be too high. mixed_model() ",
+      "fits one with `+ (1 | ", id, ")`."
     )
-    x <- stats::model.matrix(terms, records$frame)
-    if (!is.null(inverse)) {
-      given$matrix <- invert_matrix(square_matrix(given$matrix), 0, settings, "inverse")
-    }
   }
-  solve <- function(rows, reliabilities = TRUE) {
-    some <- lapply(records[c("y", "weight", "animal")], `[`, rows)
-    if (iterative) {
-      solve_iteratively(given$matrix, x[rows, , drop = FALSE], some, variances, settings)
-    } else {
-      solve_directly(
-        given$matrix, x[rows, , drop = FALSE], some, variances, settings, reliabilities
-      )
-    }
+  can_iterate <- !is.null(inverse) && !is.null(variances)
+  if (solver == "iterative" && !can_iterate) {
+    abort("input", "The iterative solver needs `inverse` and `variances`.")
   }
+  large <- max(length(relationship$ids), nrow(problem$y)) > 10000 && settings$backend != "cuda"
+  if (solver == "auto") solver <- if (can_iterate && large) "iterative" else "direct"
   list(
-    ids = given$ids, records = records, x = x, solve = solve, model = given$model,
-    genotypes = given$genotypes
+    problem = problem, solver = solver,
+    variances = if (!is.null(variances)) lapply(variances, matrix)
   )
+}
+
+# The term (1 | rel(id, ...)), as parse_model() would give it.
+animal_term <- function(id, relationship) {
+  list(
+    name = "the genetic effect", group = as.name(id), env = emptyenv(), formulas = 1,
+    coefficients = stats::as.formula("~ 1", baseenv()), relationship = relationship
+  )
+}
+
+gblup_relationship <- function(G, inverse, settings) {
+  if (is.null(G) == is.null(inverse)) abort("input", "Give either `G` or `inverse`.")
+  if (is.null(G)) {
+    return(c(inverse_relationship(inverse, "inverse", settings), what = "`inverse`"))
+  }
+  if (is_inverse(G)) abort("input", "`G` is an inverse. Pass it as `inverse`.")
+  if (!inherits(G, c("genotypes", "genotype_qc")) && !is.character(G)) {
+    return(c(matrix_relationship(G, "G", settings), what = "`G`"))
+  }
+  genotypes <- genotypes_argument(G, threads = if (settings$threads > 0) settings$threads)
+  new_relationship("genotypes", rownames(genotypes), genotypes = genotypes, what = "`G`")
 }
 
 # The names that are understood in `variances`, in lower case and without punctuation.
@@ -116,6 +157,13 @@ variance_names <- list(
   genetic = c("genetic", "additive", "animal", "vu", "va", "vg", "u", "a", "g"),
   residual = c("residual", "error", "ve", "vr", "e")
 )
+
+# "genetic", "residual" or "" for each name.
+variance_role <- function(names) {
+  keys <- sub("^(var|sigma2?)([a-z])2?$", "\\2", name_key(names))
+  roles <- rep(names(variance_names), lengths(variance_names))
+  c("", roles)[1 + match(keys, unlist(variance_names), 0)]
+}
 
 check_variances <- function(variances) {
   if (is.null(variances)) {
@@ -126,9 +174,8 @@ check_variances <- function(variances) {
   if (!positive || length(variances) != 2) {
     stop_input("variances", "two positive numbers, `c(genetic, residual)`", variances)
   }
-  given <- gsub("[^a-z0-9]", "", chartr("A-Z", "a-z", names(variances)))
-  given <- sub("^(var|sigma2?)([a-z])2?$", "\\2", given)
-  place <- (given %in% variance_names$genetic) + 2 * (given %in% variance_names$residual)
+  given <- as.character(names(variances))
+  place <- match(variance_role(given), names(variance_names), 0)
   if (any(place == 0 & nzchar(given)) || anyDuplicated(place[place > 0])) {
     abort(
       "input", "`variances` must be named `genetic` and `residual`, or `Vu` and `Ve`, or not at ",
@@ -136,39 +183,6 @@ check_variances <- function(variances) {
     )
   }
   as.numeric(if (any(place == 2:1)) rev(variances) else variances)
-}
-
-relationship_argument <- function(G, inverse, settings) {
-  if (is.null(G) == is.null(inverse)) abort("input", "Give either `G` or `inverse`.")
-  genotypes <- NULL
-  if (inherits(G, c("genotypes", "genotype_qc")) || is.character(G)) {
-    threads <- if (settings$threads > 0) settings$threads
-    genotypes <- genotypes_argument(G, threads = threads)
-    G <- grm(genotypes, backend = settings$backend, threads = threads)
-  }
-  if (inherits(G, "apy_inverse") || !is.null(attr(G, "condition"))) {
-    abort("input", "`G` is an inverse. Pass it as `inverse`.")
-  }
-  arg <- if (is.null(G)) "inverse" else "G"
-  matrix <- if (is.null(G)) inverse else G
-  if (inherits(inverse, "sparseMatrix")) {
-    matrix <- symmetric_sparse(matrix, arg)
-  } else if (!inherits(inverse, "apy_inverse")) {
-    matrix <- square_matrix(matrix, arg)
-    cpp_check_symmetric(settings, matrix, arg)
-  }
-  if (!inherits(matrix, "apy_inverse") && !any(Matrix::diag(matrix) > 0)) {
-    abort("input", "`", arg, "` has no positive number on its diagonal.")
-  }
-  list(
-    matrix = matrix, ids = named_ids(matrix, arg), what = paste0("`", arg, "`"),
-    model = model_of(G), genotypes = genotypes
-  )
-}
-
-# An effect that cannot be estimated counts as 0, as in lm().
-fixed_part <- function(x, coefficients) {
-  as.numeric(x %*% replace(coefficients, is.na(coefficients), 0))
 }
 
 heritability <- function(variances, covariance) {

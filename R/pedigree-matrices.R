@@ -41,7 +41,9 @@ pedigree_matrix <- function(ped, ids = NULL, threads = NULL) {
 #' @export
 pedigree_inverse <- function(ped, threads = NULL) {
   ped <- as_pedigree(ped)
-  henderson_inverse(ped, trace_pedigree(ped, compute_settings("cpu", threads)))
+  inverse <- henderson_inverse(ped, trace_pedigree(ped, compute_settings("cpu", threads)))
+  attr(inverse, "is_inverse") <- TRUE
+  inverse
 }
 
 # The pedigree sorted by generation, with each animal's inbreeding and sampling variance. If rows
@@ -69,31 +71,51 @@ pedigree_block <- function(traced, rows, columns, settings) {
   block
 }
 
-# inverse(A) = B' inverse(D) B, where B = inverse(T) subtracts the mean of its parents from each
-# animal (Henderson 1976; Quaas 1976).
+# The sparse inverse of A in the order of `ped`, which may be the traced pedigree itself.
 henderson_inverse <- function(ped, traced) {
-  variance <- traced$variance[traced$position]
+  variance <- if (is.null(ped$variance)) traced$variance[traced$position] else ped$variance
+  check_sampling_variances(variance, ped$id)
+  upper <- cpp_pedigree_inverse(compute_settings("cpu"), ped$sire, ped$dam, variance)
+  methods::new(
+    methods::getClass("dsCMatrix", where = asNamespace("Matrix")),
+    i = upper$i, p = upper$p, x = upper$x, Dim = rep(length(ped$id), 2),
+    Dimnames = list(ped$id, ped$id), uplo = "U"
+  )
+}
+
+check_sampling_variances <- function(variance, ids) {
   if (any(variance < 1e-12)) {
     abort(
-      "singular", "A has no inverse: the parents of ", enumerate(quoted(ped$id[variance < 1e-12])),
+      "singular", "A has no inverse: the parents of ", enumerate(quoted(ids[variance < 1e-12])),
       " are fully inbred, so nothing is left to vary among their offspring."
     )
   }
+}
+
+# Q, each animal's share of genes from each unknown-parent group (Quaas 1988); or NULL without any.
+group_shares <- function(ped) {
+  groups <- sort(unique(c(character(), ped$sire_group, ped$dam_group)), method = "radix")
+  if (length(groups) == 0) {
+    return(NULL)
+  }
   n <- length(ped$id)
-  columns <- c(seq_len(n), ped$sire, ped$dam)
-  known <- columns > 0
-  b <- Matrix::sparseMatrix(
-    rep(seq_len(n), 3)[known], columns[known],
-    x = rep(c(1, -0.5, -0.5), each = n)[known], dims = c(n, n)
-  )
-  inverse <- Matrix::forceSymmetric(Matrix::crossprod(b, b / variance))
-  dimnames(inverse) <- list(ped$id, ped$id)
-  inverse
+  require_memory(24 * n * length(groups), "The shares of the unknown-parent groups")
+  # The groups follow the animals as further rows, and the last row is a parent without a group.
+  shares <- rbind(matrix(0, n, length(groups)), diag(length(groups)), 0)
+  row_of <- function(parent, group) {
+    ifelse(parent > 0, parent, n + match(group, groups, length(groups) + 1))
+  }
+  sire <- row_of(ped$sire, ped$sire_group)
+  dam <- row_of(ped$dam, ped$dam_group)
+  for (rows in split(seq_len(n), ped$generation)) {
+    shares[rows, ] <- (shares[sire[rows], ] + shares[dam[rows], ]) / 2
+  }
+  structure(shares[seq_len(n), , drop = FALSE], dimnames = list(NULL, groups))
 }
 
 # Genotyped animals that a pedigree lacks join it as founders.
 with_founders <- function(ped, ids) {
-  absent <- setdiff(ids, ped$id)
+  absent <- ids[!ids %in% ped$id]
   if (length(absent) == length(ids)) {
     abort(
       "input", "No genotyped animal is in the pedigree. Their IDs look like ",
@@ -102,7 +124,9 @@ with_founders <- function(ped, ids) {
   }
   inform_unmatched(absent, "genotyped but not in the pedigree", "added as founders")
   none <- integer(length(absent))
-  Map(c, ped, list(id = absent, sire = none, dam = none, generation = none))
+  added <- list(id = absent, sire = none, dam = none, generation = none)
+  added[c("sire_group", "dam_group")] <- list(rep(NA_character_, length(absent)))
+  Map(c, ped, added[names(ped)])
 }
 
 # The traced pedigree of some genotyped animals and their ancestors.

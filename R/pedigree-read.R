@@ -15,8 +15,8 @@ pedigree_names <- function() {
 #' Read a pedigree
 #'
 #' Rows may come in any order. IDs are text, so `007`, `7` and `1e3` are three animals. An unknown
-#' parent is `0`, `NA`, `.`, `-`, `*` or blank. An animal may be both sire and dam, also of one
-#' offspring.
+#' parent is `0`, `NA`, `.`, `-`, `*`, `UNK` or blank. An animal may be both sire and dam, also of
+#' one offspring.
 #'
 #' Parents that have no row of their own are added as founders, and identical rows count once, each
 #' with a message. Rows that conflict, and an animal that is its own ancestor, are errors of class
@@ -40,27 +40,36 @@ pedigree_names <- function() {
 #'   .fam file; or a data frame.
 #' @param columns The names or numbers of any of the three columns, as in
 #'   `c(id = "Tag", dam = "Cow")`.
+#' @param groups The codes that stand for unknown-parent groups, which [mixed_model()] fits. Other
+#'   functions take those parents as unknown.
 #' @inheritParams table-arguments
 #' @return A data frame with the text columns `id`, `sire` and `dam`, and `NA` for unknown parents:
-#'   the added founders, and then the animals in the order given.
+#'   the added founders, and then the animals in the order given. With `groups`, their codes are
+#'   in the further columns `sire_group` and `dam_group`.
 #' @seealso [pedigree_inbreeding()], [pedigree_matrix()], [pedigree_inverse()]
 #' @examples
 #' ped <- read_pedigree(system.file("extdata", "herd-pedigree.csv", package = "warpbio"))
 #' tail(ped)
 #' @export
 read_pedigree <- function(path, columns = NULL, sep = NULL, dec = NULL, header = NULL, skip = NULL,
-                          encoding = NULL) {
+                          encoding = NULL, groups = NULL) {
   options <- table_options(sep, dec, header, skip, encoding)
-  pedigree_frame(as_pedigree(path, "path", check_columns(columns, c("id", "sire", "dam")), options))
+  check_columns(columns, c("id", "sire", "dam"))
+  if (length(groups) > 0) groups <- id_argument(groups, "groups")
+  pedigree_frame(as_pedigree(path, "path", columns, options, groups))
 }
 
 pedigree_frame <- function(ped) {
   named <- function(rows) c(NA, ped$id)[rows + 1L]
-  data.frame(id = ped$id, sire = named(ped$sire), dam = named(ped$dam))
+  list2DF(c(
+    list(id = ped$id, sire = named(ped$sire), dam = named(ped$dam)),
+    ped[intersect(group_columns, names(ped))]
+  ))
 }
 
-# A checked pedigree: `id`, parents as row numbers or 0, and each animal's generation.
-as_pedigree <- function(x, arg = "ped", columns = NULL, options = table_options()) {
+# A checked pedigree: `id`, parents as row numbers or 0, each animal's generation, and the
+# `group_columns` if it has unknown-parent groups.
+as_pedigree <- function(x, arg = "ped", columns = NULL, options = table_options(), groups = NULL) {
   if (is.matrix(x)) x <- as.data.frame(x)
   from_file <- is.character(x)
   table <- if (from_file) read_pedigree_table(check_path(x, arg), columns, options) else x
@@ -76,11 +85,45 @@ as_pedigree <- function(x, arg = "ped", columns = NULL, options = table_options(
   }
 
   columns <- find_columns(table, pedigree_names(), columns, where)
-  ped <- write_numbers_alike(lapply(columns, function(column) known_ids(table[[column]])))
+  ped <- write_numbers_alike(lapply(columns, function(column) known_ids(table[[column]], groups)))
   for (ids in ped) check_digits_kept(ids, function(row, ...) refuse(place(row), ": ", ...))
   if (anyNA(ped$id)) refuse(place(which(is.na(ped$id))[1]), " has no animal ID.")
   if (from_file) check_id_column(ped$id, attr(table, "lines"), x)
-  ped <- drop_repeated_rows(ped, place, refuse)
+  ped <- number_parents(drop_repeated_rows(with_groups(ped, table, groups, refuse), place, refuse))
+  ped$generation <- cpp_pedigree_generations(ped$sire, ped$dam)
+  if (any(ped$generation < 0)) {
+    refuse("an animal is its own ancestor. Each is a parent of the next: ", find_loop(ped), ".")
+  }
+  ped
+}
+
+group_columns <- c("sire_group", "dam_group")
+
+# Moves the codes of `groups` from the parents to the group columns, which `table` may have already.
+with_groups <- function(ped, table, groups, refuse) {
+  if (length(groups) == 0 && !all(group_columns %in% names(table))) {
+    return(ped)
+  }
+  for (group in intersect(groups, ped$id)) {
+    refuse("the group ", quoted(group), " is also an animal.")
+  }
+  for (group in setdiff(groups, c(ped$sire, ped$dam))) {
+    warn("unused", "The group ", quoted(group), " is nobody's parent.")
+  }
+  for (role in c("sire", "dam")) {
+    column <- paste0(role, "_group")
+    before <- if (is.null(table[[column]])) NA_character_ else as_ids(table[[column]])
+    before[before %in% c("", "NA")] <- NA
+    is_group <- ped[[role]] %in% groups
+    ped[[column]] <-
+      ifelse(is_group, ped[[role]], ifelse(is.na(ped[[role]]), before, NA_character_))
+    ped[[role]][is_group] <- NA
+  }
+  ped
+}
+
+# Parents as row numbers or 0. Those without a row are added first, as founders.
+number_parents <- function(ped) {
   parents <- c(rbind(ped$sire, ped$dam))
   rows <- match(parents, ped$id)
   absent <- is.na(rows) & !is.na(parents)
@@ -90,12 +133,28 @@ as_pedigree <- function(x, arg = "ped", columns = NULL, options = table_options(
   )
   rows <- replace(rows + length(founders), is.na(rows), match(parents[is.na(rows)], founders, 0L))
   rows <- cbind(matrix(0L, 2, length(founders)), matrix(rows, 2))
-  ped <- list(id = c(founders, ped$id), sire = rows[1, ], dam = rows[2, ])
-  ped$generation <- cpp_pedigree_generations(ped$sire, ped$dam)
-  if (any(ped$generation < 0)) {
-    refuse("an animal is its own ancestor. Each is a parent of the next: ", find_loop(ped), ".")
+  warn_unknown_codes(founders, parents)
+  c(
+    list(id = c(founders, ped$id), sire = rows[1, ], dam = rows[2, ]),
+    lapply(ped[intersect(group_columns, names(ped))], function(x) c(rep(NA, length(founders)), x))
+  )
+}
+
+# A parent without a row whose ID is a usual code would make all its offspring sibs.
+warn_unknown_codes <- function(founders, parents) {
+  pattern <- "^(-[0-9]+|9{3,}|x+|[?*._-]+|(upg|mf)[0-9]+|(unk|unknown|missing|none|nn|nd)[0-9]*)$"
+  codes <- founders[grepl(pattern, sub("[ _.]?(sire|dam|parent)?$", "", fold_case(founders)))]
+  codes <- c(
+    codes, founders[grepl("^(unbekannt|inconnue?|onbekend|desconocid[oa])$", fold_case(founders))]
+  )
+  shared <- codes[tabulate(match(parents, codes), length(codes)) > 1 | startsWith(codes, "-")]
+  if (length(shared) > 0) {
+    warn(
+      "pedigree", "Each of ", enumerate(quoted(shared)), " is taken as one real parent, which ",
+      "makes its offspring sibs. If it stands for unknown parents, make it NA or name it in ",
+      "`groups` of read_pedigree()."
+    )
   }
-  ped
 }
 
 read_pedigree_table <- function(path, columns, options) {
@@ -127,15 +186,16 @@ write_numbers_alike <- function(ped) {
   if (length(short) == 0) ped else lapply(ped, \(x) ifelse(x %in% short, in_full(x), x))
 }
 
-known_ids <- function(x) {
+# NA for the marks of an unknown animal, unless they are among `kept`.
+known_ids <- function(x, kept = NULL) {
   x <- as_ids(x)
   padded <- which(startsWith(x, " ") | endsWith(x, " "))
   x[padded] <- trimws(x[padded])
   marks <- c("", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "NULL", "null", ".", "-", "*", "?")
   zeros <- which(startsWith(x, "0"))
-  x[c(
-    which(x %in% c(marks, "unknown", "Unknown", "UNKNOWN")), zeros[grepl("^0+([.,]0+)?$", x[zeros])]
-  )] <- NA
+  marks <- c(marks, "unknown", "Unknown", "UNKNOWN", "UNK", "Unk", "unk")
+  unknown <- c(which(x %in% marks), zeros[grepl("^0+([.,]0+)?$", x[zeros])])
+  x[unknown[!x[unknown] %in% kept]] <- NA
   x
 }
 
@@ -145,7 +205,7 @@ drop_repeated_rows <- function(ped, place, refuse) {
     return(ped)
   }
   first <- match(ped$id[again], ped$id)
-  show <- function(rows) paste(ped$id[rows], ped$sire[rows], ped$dam[rows], sep = ", ")
+  show <- function(rows) do.call(paste, c(lapply(ped, `[`, rows), sep = ", "))
   differ <- which(show(first) != show(again))
   if (length(differ) > 0) {
     rows <- c(rbind(first[differ], again[differ]))

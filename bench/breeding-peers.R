@@ -1,4 +1,5 @@
-# Times one peer for bench/breeding.R: Rscript bench/breeding-peers.R rrBLUP|gaston PREFIX THREADS
+# Times one peer for bench/breeding.R or bench/mixed.R:
+#   Rscript bench/breeding-peers.R rrBLUP|gaston|gaston-gwas PREFIX THREADS
 # Prints the seconds and the two variances. rrBLUP cannot read a .bed file, so its clock starts with
 # the genotypes in memory.
 arguments <- commandArgs(TRUE)
@@ -10,6 +11,15 @@ if (arguments[1] == "rrBLUP") {
   counts <- gaston::as.matrix(read()) - 1
   seconds <- system.time(fit <- rrBLUP::mixed.solve(y, K = rrBLUP::A.mat(counts)))
   cat(seconds[["elapsed"]], fit$Vu, fit$Ve, "\n")
+} else if (arguments[1] == "gaston-gwas") {
+  # The score test, which like gwas() fits the null model once. It prints only the seconds.
+  seconds <- system.time({
+    x <- read()
+    gaston::association.test(
+      x, y, method = "lmm", test = "score", K = gaston::GRM(x), verbose = FALSE
+    )
+  })
+  cat(seconds[["elapsed"]], "\n")
 } else {
   # R's own eigen(), then gaston's diagonalised likelihood.
   seconds <- system.time({

@@ -40,7 +40,8 @@ all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mcl
 \value{
 An object of class \code{apy_inverse}, a list with \code{core_inverse}, \code{regression} (\eqn{P}) and
 \code{residual} (\eqn{M}). It has \code{dim()}, \code{dimnames()}, \code{[} and \code{as.matrix()} methods, with the
-animals in the order of \code{x}, and \code{\link[=gblup]{gblup()}}, \code{\link[=single_step_inverse]{single_step_inverse()}} and \code{\link[=write_grm]{write_grm()}} take it.
+animals in the order of \code{x}, and \code{\link[=gblup]{gblup()}}, \code{\link[=rel]{rel()}}, \code{\link[=single_step]{single_step()}},
+\code{\link[=single_step_inverse]{single_step_inverse()}} and \code{\link[=write_grm]{write_grm()}} take it.
 }
 \description{
 The algorithm for proven and young animals regresses every other animal on a core. With

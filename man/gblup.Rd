@@ -65,12 +65,12 @@ Records are matched to animals by ID. Animals may have several records or none, 
 in only one input are counted in a message.
 }
 \details{
-The variances are estimated by REML, with Newton's method, unless they are given. The reliability
-is \eqn{1 - PEV_i / (V_u K_{ii})}, where \eqn{PEV} is the prediction error variance.
+The variances are estimated by REML unless they are given. The reliability is
+\eqn{1 - PEV_i / (V_u K_{ii})}, where \eqn{PEV} is the prediction error variance.
 
-The direct solver works on dense matrices, on the chosen back end. The iterative solver runs
-conjugate gradients on the mixed model equations, on the CPU, for pedigrees of millions. It needs
-\code{inverse} and \code{variances}, and gives no reliabilities, standard errors or likelihood.
+This is the simplest case of \code{\link[=mixed_model]{mixed_model()}}, whose solvers it uses: the dense or the sparse one,
+whichever is cheaper, or the iterative one, for pedigrees of millions. Here that needs \code{inverse}
+and \code{variances}, and gives no reliabilities, standard errors or likelihood.
 }
 \examples{
 herd <- function(file) system.file("extdata", file, package = "warpbio")

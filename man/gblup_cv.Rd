@@ -2,6 +2,7 @@
 % Please edit documentation in R/mixed-cross-validation.R
 \name{gblup_cv}
 \alias{gblup_cv}
+\alias{mixed_model_cv}
 \title{Cross-validate breeding values}
 \usage{
 gblup_cv(
@@ -18,11 +19,21 @@ gblup_cv(
   backend = NULL,
   threads = NULL
 )
+
+mixed_model_cv(
+  formula,
+  data,
+  weights = NULL,
+  variances = NULL,
+  solver = "auto",
+  folds = 5,
+  seed = NULL,
+  backend = NULL,
+  threads = NULL
+)
 }
 \arguments{
-\item{formula}{The trait and the fixed effects, as for \code{\link[=lm]{lm()}}.}
-
-\item{data}{A data frame of records, or a path for \code{\link[=read_records]{read_records()}}.}
+\item{formula, data, weights, variances, solver}{As for \code{\link[=gblup]{gblup()}} or \code{\link[=mixed_model]{mixed_model()}}.}
 
 \item{G}{A relationship matrix with IDs as dimnames; or genotypes, which are passed to \code{\link[=grm]{grm()}}
 and kept in the result for \code{\link[=snp_effects]{snp_effects()}}.}
@@ -32,16 +43,9 @@ and kept in the result for \code{\link[=snp_effects]{snp_effects()}}.}
 \item{inverse}{In place of \code{G}, an inverse relationship matrix, dense or sparse: from
 \code{\link[=pedigree_inverse]{pedigree_inverse()}}, \code{\link[=single_step_inverse]{single_step_inverse()}}, \code{\link[=grm_inverse]{grm_inverse()}} or \code{\link[=apy_inverse]{apy_inverse()}}.}
 
-\item{variances}{\code{c(genetic, residual)}, if they are known. Names such as \code{Vu} and \code{Ve} overrule
-that order.}
-
-\item{weights}{The weights of the records: a column of \code{data}, its name, or a vector, which is
-matched by name if its names are the animals' IDs.}
-
-\item{solver}{\code{"direct"}, \code{"iterative"}, or \code{"auto"}, which iterates if it can and there are more
-than 10,000 animals or records.}
-
-\item{folds}{The number of folds, drawn at random by animal with R's generator.}
+\item{folds}{The number of folds, drawn at random by animal with R's generator. Or your own: the
+name of a column, a vector named by ID, or a value for each row of \code{data}. Records whose fold
+is \code{NA} always train, so that one fold of young animals is a forward validation.}
 
 \item{seed}{A seed for the folds. By default they follow \code{\link[=set.seed]{set.seed()}}.}
 
@@ -55,30 +59,38 @@ would have repaid that, so a repeated call may move there). \code{NULL} takes th
 all cores. A forked child, as under \code{\link[parallel:mclapply]{parallel::mclapply()}}, always uses one.}
 }
 \value{
-A list of
+A list of the following, each with a value for every trait:
 \itemize{
 \item \code{predictive_ability}: the correlation of predictions and adjusted records;
-\item \code{accuracy}: that divided by the root of the heritability;
+\item \code{accuracy}: that divided by the root of the heritability, or \code{NA} if that is estimated as 0;
 \item \code{slope}: the regression of adjusted records on predictions, 1 if they are unbiased;
-\item \code{predictions}: a data frame of \code{id}, \code{fold}, \code{adjusted} and \code{predicted} for each record.
+\item \code{predictions}: a data frame of \code{id}, \code{fold}, \code{adjusted} and \code{predicted} for each held-out
+record, and from \code{mixed_model_cv()} its \code{trait}.
 }
 }
 \description{
-Splits the animals with records into folds and predicts each fold from the others, estimating the
-variances anew each time unless they are given. Predictions are compared with the records less
-the fixed effects of the fit to all records.
+Splits the records into folds and predicts each fold from the others, estimating the variances
+anew each time unless they are given. Predictions are compared with the records less the fixed
+effects of the fit to all records. \code{mixed_model_cv()} predicts with the terms that have \code{\link[=rel]{rel()}},
+or with all if none has.
 }
 \section{Formula}{
 
 With the predictions \eqn{\hat u} of held-out animals and the records \eqn{y^* = y - X \hat b},
 the predictive ability is \eqn{r = cor(\hat u, y^*)}, the accuracy \eqn{r / \sqrt{h^2}}, and the
-slope \eqn{cov(\hat u, y^*) / var(\hat u)}.
+slope \eqn{cov(\hat u, y^*) / var(\hat u)}. Where the mean diagonal \eqn{d} of G is far from 1,
+as for inbred lines, \eqn{h^2 = d V_u / (d V_u + V_e)}.
 }
 
 \examples{
 herd <- function(file) system.file("extdata", file, package = "warpbio")
 cv <- gblup_cv(milk ~ farm, herd("herd-records.csv"), grm(herd("herd.bed")), seed = 1)
 cv[c("predictive_ability", "accuracy", "slope")]
+
+ped <- read_pedigree(herd("herd-pedigree.csv"))
+records <- read_records(herd("herd-records.csv"))
+young <- ifelse(records$id > "A420", "young", NA)
+mixed_model_cv(milk ~ farm + (1 | rel(id, ped)), records, folds = young)$predictive_ability
 }
 \references{
 Henderson (1975) Biometrics 31:423. Harville (1974) Biometrika 61:383.

@@ -56,6 +56,10 @@ Applies these checks in order, each to what the earlier ones left, and reports a
 \details{
 Dosages are rounded for the comparisons of animals and the Hardy-Weinberg test, which like the
 check of parents is for diploids only. Animals are compared only if they share 50 calls.
+
+SNPs on the chromosome \code{X} or \code{chrX} count against a sire only for a known daughter, and their
+Hardy-Weinberg test is of the known females. Neither check uses Y, Z, W or MT. In a panel of
+inbred lines no SNP is dropped for that test, with a message.
 }
 \section{Formula}{
 

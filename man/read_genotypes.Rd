@@ -39,7 +39,8 @@ be some SNP's third.}
 \item{family_ids}{Whether IDs in PLINK files become \code{family_id}, for when they repeat between
 families.}
 
-\item{id}{The name or number of a table's column of IDs.}
+\item{id}{The name or number of a table's column of IDs, or of a FinalReport's if that is not
+\verb{Sample ID}.}
 
 \item{sep}{The character between fields, or \code{""} for runs of blanks. By default it is the tab,
 semicolon, comma or bar that most lines have, or else blanks.}
@@ -71,11 +72,16 @@ counts, every animal counts as a founder, and IDs stay text.
    \code{"vcf"} \tab VCF; records with several ALT alleles are left out, with a message \tab ALT \cr
    \code{"blupf90"} \tab an ID, then one string of 0, 1, 2 and 5, or of dosages like \code{1.25} \tab as given \cr
    \code{"csv"} \tab an ID, then counts or dosages; any separator; a header is optional \tab as given \cr
+   \code{"traw"} \tab PLINK .traw (\verb{--export A-transpose}) \tab \code{COUNTED} \cr
+   \code{"hapmap"} \tab HapMap, with two letters a call or one of IUPAC's \tab the second of \code{alleles} \cr
+   \code{"finalreport"} \tab Illumina FinalReport, standard or matrix \tab B, or the later in the alphabet \cr
+   \code{"markers"} \tab any other table with a row for each SNP and a header of IDs \tab as above \cr
 }
 
 
 In a table the IDs are in the column that has one of the names which \code{\link[=read_pedigree]{read_pedigree()}} knows, or
-else in the first. As in PLINK, SNPs with a negative position in a .bim or .map file are left
+else in the first; but its rows are SNPs if its header or their names say so.
+As in PLINK, SNPs with a negative position in a .bim or .map file are left
 out, with a message. A truncated file, a stray code, a repeated ID, a position that is not a
 whole number or a last row of totals is an error that names the place.
 }

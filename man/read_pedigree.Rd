@@ -11,7 +11,8 @@ read_pedigree(
   dec = NULL,
   header = NULL,
   skip = NULL,
-  encoding = NULL
+  encoding = NULL,
+  groups = NULL
 )
 }
 \arguments{
@@ -34,15 +35,19 @@ semicolon, comma or bar that most lines have, or else blanks.}
 \item{encoding}{The file's encoding, as \code{\link[=iconv]{iconv()}} names it, such as \code{"CP1250"}. By default it is
 UTF-8, or UTF-16 if the file starts with its byte-order mark. Lines that are not valid UTF-8
 are then read as Windows-1252, with a message.}
+
+\item{groups}{The codes that stand for unknown-parent groups, which \code{\link[=mixed_model]{mixed_model()}} fits. Other
+functions take those parents as unknown.}
 }
 \value{
 A data frame with the text columns \code{id}, \code{sire} and \code{dam}, and \code{NA} for unknown parents:
-the added founders, and then the animals in the order given.
+the added founders, and then the animals in the order given. With \code{groups}, their codes are
+in the further columns \code{sire_group} and \code{dam_group}.
 }
 \description{
 Rows may come in any order. IDs are text, so \code{007}, \code{7} and \code{1e3} are three animals. An unknown
-parent is \code{0}, \code{NA}, \code{.}, \code{-}, \code{*} or blank. An animal may be both sire and dam, also of one
-offspring.
+parent is \code{0}, \code{NA}, \code{.}, \code{-}, \code{*}, \code{UNK} or blank. An animal may be both sire and dam, also of
+one offspring.
 }
 \details{
 Parents that have no row of their own are added as founders, and identical rows count once, each

@@ -42,5 +42,5 @@ Aguilar et al. (2010) J. Dairy Sci. 93:743. Christensen and Lund (2010)
 Genet. Sel. Evol. 42:2.
 }
 \seealso{
-\code{\link[=gblup]{gblup()}}, \code{\link[=write_grm]{write_grm()}}
+\code{\link[=gblup]{gblup()}}, \code{\link[=write_grm]{write_grm()}}; \code{\link[=single_step]{single_step()}} for more than a few thousand genotyped animals
 }

@@ -6,7 +6,15 @@
 \alias{predict.snp_effects}
 \title{SNP effects, and predictions for new genotypes}
 \usage{
-snp_effects(fit, genotypes = NULL, ..., backend = NULL, threads = NULL)
+snp_effects(
+  fit,
+  genotypes = NULL,
+  ...,
+  term = NULL,
+  blend = NULL,
+  backend = NULL,
+  threads = NULL
+)
 
 \method{predict}{gblup}(
   object,
@@ -20,14 +28,19 @@ snp_effects(fit, genotypes = NULL, ..., backend = NULL, threads = NULL)
 \method{predict}{snp_effects}(object, newdata, threads = NULL, ...)
 }
 \arguments{
-\item{fit, object}{A result of \code{\link[=gblup]{gblup()}}. \code{predict()} also takes the result of \code{snp_effects()},
-which saves solving again.}
+\item{fit, object}{A result of \code{\link[=gblup]{gblup()}} or \code{\link[=mixed_model]{mixed_model()}}. \code{predict()} also takes the result of
+\code{snp_effects()}, which saves solving again.}
 
-\item{genotypes}{The genotypes of the evaluated animals, or their path. Not needed if \code{\link[=gblup]{gblup()}}
+\item{genotypes}{The genotypes of the evaluated animals, or their path. Not needed if the fit
 was given genotypes.}
 
-\item{...}{For a fit that did not get its G from \code{\link[=grm]{grm()}}, such as a single-step one: the
+\item{...}{For a fit whose matrix does not come from \code{\link[=grm]{grm()}} by the package's own steps: the
 \code{method}, \code{freq}, \code{weights} and \code{min_maf} that G was built with.}
+
+\item{term}{For a \code{\link[=mixed_model]{mixed_model()}}, the number of the random term; by default the first genomic
+one.}
+
+\item{blend}{\eqn{w}, for a matrix that you blended yourself.}
 
 \item{backend}{Where to compute: \code{"cuda"} (the GPU, or an error that says why not), \code{"cpu"}
 (all cores and SIMD), \code{"reference"} (plain and serial, to check the others) or \code{"auto"}
@@ -43,13 +56,20 @@ files name them, by allele. Without it, the evaluated animals' values are return
 }
 \value{
 \code{snp_effects()}: a data frame of class \code{snp_effects} with \code{snp}, \code{freq}, \code{effect} and,
-where known, \code{chromosome}, \code{position} and the \code{counted} allele. \code{predict()}: a named vector.
+where known, \code{chromosome}, \code{position} and the \code{counted} allele. With several traits or
+coefficients it has the rows of one \code{component} after another. \code{predict()}: a named vector, or
+a matrix with a column for each component.
 }
 \description{
 Back-solves the breeding values \eqn{u} of the genotyped animals for the effects of the counted
-alleles: \eqn{a = D Z' (Z D Z')^{-} u}, where \eqn{Z} holds the centred counts and \eqn{D} the
-SNPs' weights in G. A new animal's breeding value is then \eqn{z' a}, plus a constant that keeps
-it on the base of the evaluation. For GBLUP this is the value that it would have had in G.
+alleles: \eqn{a = (1 - w) D Z' B^{-1} u}, where \eqn{G = Z D Z'} for the centred counts \eqn{Z},
+and \eqn{B} is the matrix of the evaluation, which has the share \eqn{1 - w} of G. A new animal's
+breeding value is then \eqn{z' a}, plus a constant that keeps it on the base of the evaluation.
+For GBLUP this is the value that it would have had in G.
+}
+\details{
+The package's own blends and inverses say what \eqn{w} is. If it cannot be known, \eqn{u} is
+taken as wholly genomic, with a warning.
 }
 \examples{
 herd <- function(file) system.file("extdata", file, package = "warpbio")

@@ -65,18 +65,19 @@ BEGIN_RCPP
 END_RCPP
 }
 // cpp_read_genotype_table
-SEXP cpp_read_genotype_table(SEXP settings, Rcpp::List stream, Rcpp::List layout, Rcpp::IntegerVector animal, Rcpp::IntegerVector snps, std::vector<std::string> snp_names, Rcpp::List options);
-RcppExport SEXP _warpbio_cpp_read_genotype_table(SEXP settingsSEXP, SEXP streamSEXP, SEXP layoutSEXP, SEXP animalSEXP, SEXP snpsSEXP, SEXP snp_namesSEXP, SEXP optionsSEXP) {
+SEXP cpp_read_genotype_table(SEXP settings, Rcpp::List stream, Rcpp::List layout, Rcpp::IntegerVector labels, Rcpp::IntegerVector calls, std::vector<std::string> call_names, Rcpp::List options, std::string kind);
+RcppExport SEXP _warpbio_cpp_read_genotype_table(SEXP settingsSEXP, SEXP streamSEXP, SEXP layoutSEXP, SEXP labelsSEXP, SEXP callsSEXP, SEXP call_namesSEXP, SEXP optionsSEXP, SEXP kindSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type stream(streamSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type layout(layoutSEXP);
-    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type animal(animalSEXP);
-    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type snps(snpsSEXP);
-    Rcpp::traits::input_parameter< std::vector<std::string> >::type snp_names(snp_namesSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type labels(labelsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::IntegerVector >::type calls(callsSEXP);
+    Rcpp::traits::input_parameter< std::vector<std::string> >::type call_names(call_namesSEXP);
     Rcpp::traits::input_parameter< Rcpp::List >::type options(optionsSEXP);
-    rcpp_result_gen = Rcpp::wrap(cpp_read_genotype_table(settings, stream, layout, animal, snps, snp_names, options));
+    Rcpp::traits::input_parameter< std::string >::type kind(kindSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_read_genotype_table(settings, stream, layout, labels, calls, call_names, options, kind));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -469,6 +470,49 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// cpp_fit_mixed
+SEXP cpp_fit_mixed(SEXP settings, SEXP y, SEXP weight, Rcpp::List designs, Rcpp::List terms, Rcpp::List control, Rcpp::Function factorise);
+RcppExport SEXP _warpbio_cpp_fit_mixed(SEXP settingsSEXP, SEXP ySEXP, SEXP weightSEXP, SEXP designsSEXP, SEXP termsSEXP, SEXP controlSEXP, SEXP factoriseSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type y(ySEXP);
+    Rcpp::traits::input_parameter< SEXP >::type weight(weightSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type designs(designsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type terms(termsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type control(controlSEXP);
+    Rcpp::traits::input_parameter< Rcpp::Function >::type factorise(factoriseSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_fit_mixed(settings, y, weight, designs, terms, control, factorise));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_apply_relationship
+SEXP cpp_apply_relationship(SEXP settings, Rcpp::List spec, SEXP x, Rcpp::Function factorise);
+RcppExport SEXP _warpbio_cpp_apply_relationship(SEXP settingsSEXP, SEXP specSEXP, SEXP xSEXP, SEXP factoriseSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type spec(specSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type x(xSEXP);
+    Rcpp::traits::input_parameter< Rcpp::Function >::type factorise(factoriseSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_apply_relationship(settings, spec, x, factorise));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_scan_snps
+SEXP cpp_scan_snps(SEXP settings, SEXP panel, SEXP centres, SEXP projection, SEXP py);
+RcppExport SEXP _warpbio_cpp_scan_snps(SEXP settingsSEXP, SEXP panelSEXP, SEXP centresSEXP, SEXP projectionSEXP, SEXP pySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type panel(panelSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type centres(centresSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type projection(projectionSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type py(pySEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_scan_snps(settings, panel, centres, projection, py));
+    return rcpp_result_gen;
+END_RCPP
+}
 // cpp_model_simplify
 SEXP cpp_model_simplify(Rcpp::List stored);
 RcppExport SEXP _warpbio_cpp_model_simplify(SEXP storedSEXP) {
@@ -617,6 +661,19 @@ BEGIN_RCPP
     Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
     Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
     rcpp_result_gen = Rcpp::wrap(cpp_pedigree_inbreeding(settings, sire, dam));
+    return rcpp_result_gen;
+END_RCPP
+}
+// cpp_pedigree_inverse
+SEXP cpp_pedigree_inverse(SEXP settings, SEXP sire, SEXP dam, SEXP variance);
+RcppExport SEXP _warpbio_cpp_pedigree_inverse(SEXP settingsSEXP, SEXP sireSEXP, SEXP damSEXP, SEXP varianceSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type settings(settingsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sire(sireSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type dam(damSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type variance(varianceSEXP);
+    rcpp_result_gen = Rcpp::wrap(cpp_pedigree_inverse(settings, sire, dam, variance));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -1072,7 +1129,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_checksum", (DL_FUNC) &_warpbio_cpp_checksum, 3},
     {"_warpbio_cpp_fingerprint", (DL_FUNC) &_warpbio_cpp_fingerprint, 2},
     {"_warpbio_cpp_read_panel", (DL_FUNC) &_warpbio_cpp_read_panel, 4},
-    {"_warpbio_cpp_read_genotype_table", (DL_FUNC) &_warpbio_cpp_read_genotype_table, 7},
+    {"_warpbio_cpp_read_genotype_table", (DL_FUNC) &_warpbio_cpp_read_genotype_table, 8},
     {"_warpbio_cpp_read_ped", (DL_FUNC) &_warpbio_cpp_read_ped, 4},
     {"_warpbio_cpp_read_bed", (DL_FUNC) &_warpbio_cpp_read_bed, 4},
     {"_warpbio_cpp_pack_matrix", (DL_FUNC) &_warpbio_cpp_pack_matrix, 3},
@@ -1104,6 +1161,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_tcrossprod", (DL_FUNC) &_warpbio_cpp_tcrossprod, 3},
     {"_warpbio_cpp_transform_rows", (DL_FUNC) &_warpbio_cpp_transform_rows, 3},
     {"_warpbio_cpp_gather", (DL_FUNC) &_warpbio_cpp_gather, 6},
+    {"_warpbio_cpp_fit_mixed", (DL_FUNC) &_warpbio_cpp_fit_mixed, 7},
+    {"_warpbio_cpp_apply_relationship", (DL_FUNC) &_warpbio_cpp_apply_relationship, 4},
+    {"_warpbio_cpp_scan_snps", (DL_FUNC) &_warpbio_cpp_scan_snps, 5},
     {"_warpbio_cpp_model_simplify", (DL_FUNC) &_warpbio_cpp_model_simplify, 1},
     {"_warpbio_cpp_model_starts", (DL_FUNC) &_warpbio_cpp_model_starts, 2},
     {"_warpbio_cpp_model_builds", (DL_FUNC) &_warpbio_cpp_model_builds, 0},
@@ -1117,6 +1177,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_warpbio_cpp_set_values", (DL_FUNC) &_warpbio_cpp_set_values, 4},
     {"_warpbio_cpp_pedigree_generations", (DL_FUNC) &_warpbio_cpp_pedigree_generations, 2},
     {"_warpbio_cpp_pedigree_inbreeding", (DL_FUNC) &_warpbio_cpp_pedigree_inbreeding, 3},
+    {"_warpbio_cpp_pedigree_inverse", (DL_FUNC) &_warpbio_cpp_pedigree_inverse, 4},
     {"_warpbio_cpp_pedigree_block", (DL_FUNC) &_warpbio_cpp_pedigree_block, 6},
     {"_warpbio_cpp_pk_backend", (DL_FUNC) &_warpbio_cpp_pk_backend, 4},
     {"_warpbio_cpp_pk_open", (DL_FUNC) &_warpbio_cpp_pk_open, 4},

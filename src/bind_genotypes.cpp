@@ -33,6 +33,7 @@ SEXP panel_to_r(const Context& context, const genotypes::Panel& panel) {
       Named("calls") = calls, Named("animals") = columns_to_r(panel.animals),
       Named("snps") = columns_to_r(panel.snps), Named("lines") = panel.animal_lines,
       Named("comments") = panel.comment_lines, Named("dash_is_missing") = panel.dash_is_missing,
+      Named("absent_calls") = static_cast<double>(panel.absent_calls),
       Named("multiallelic") = static_cast<double>(panel.multiallelic));
 }
 
@@ -99,19 +100,26 @@ SEXP cpp_read_panel(SEXP settings, Rcpp::List stream, std::string format, Rcpp::
   });
 }
 
-// `animal` names the columns that describe an animal, and `snps` are those of its calls.
+// `labels` names the columns that describe a row, and `calls` are those of its calls.
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_read_genotype_table(SEXP settings, Rcpp::List stream, Rcpp::List layout,
-                             Rcpp::IntegerVector animal, Rcpp::IntegerVector snps,
-                             std::vector<std::string> snp_names, Rcpp::List options) {
+                             Rcpp::IntegerVector labels, Rcpp::IntegerVector calls,
+                             std::vector<std::string> call_names, Rcpp::List options,
+                             std::string kind) {
   return bind::with_context(settings, [&](const Context& context) {
     const io::Layout shape = bind::read_layout(layout);
-    genotypes::TableColumns columns{{}, bind::positions(snps, shape.columns), snp_names};
-    const auto names = Rcpp::as<std::vector<std::string>>(animal.names());
-    const auto places = bind::positions(animal, shape.columns);
-    for (std::size_t i = 0; i < names.size(); ++i) columns.animal[names[i]] = places[i];
-    return panel_to_r(context, genotypes::read_table(context, bind::read_source(stream), shape,
-                                                     columns, read_options(options)));
+    const io::Source source = bind::read_source(stream);
+    const genotypes::ReadOptions settled = read_options(options);
+    genotypes::TableColumns columns{{}, bind::positions(calls, shape.columns), call_names};
+    const auto names = Rcpp::as<std::vector<std::string>>(labels.names());
+    const auto places = bind::positions(labels, shape.columns);
+    for (std::size_t i = 0; i < names.size(); ++i) columns.labels[names[i]] = places[i];
+    if (kind == "animal_rows" || kind == "snp_rows") {
+      return panel_to_r(context,
+                        read_table(context, source, shape, columns, settled, kind == "snp_rows"));
+    }
+    const auto read = kind == "call_rows" ? genotypes::read_call_rows : genotypes::read_letter_rows;
+    return panel_to_r(context, read(context, source, shape, columns, settled));
   });
 }
 

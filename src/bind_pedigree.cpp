@@ -41,6 +41,25 @@ SEXP cpp_pedigree_inbreeding(SEXP settings, SEXP sire, SEXP dam) {
   });
 }
 
+// The upper triangle in compressed columns.
+// [[Rcpp::export(rng = false)]]
+SEXP cpp_pedigree_inverse(SEXP settings, SEXP sire, SEXP dam, SEXP variance) {
+  return bind::with_context(settings, [&](const Context& context) -> SEXP {
+    const linalg::SparseRows whole =
+        pedigree::inverse(context, pedigree_of(sire, dam), by_animal<double>(variance));
+    linalg::SparseRows upper;
+    for (std::size_t j = 0; j < whole.rows(); ++j) {
+      whole.for_row(j, [&](std::size_t i, double value) {
+        if (i <= j) upper.add(i, value);
+      });
+      upper.end_row();
+    }
+    return Rcpp::List::create(
+        Named("p") = Rcpp::IntegerVector(upper.starts.begin(), upper.starts.end()),
+        Named("i") = upper.indices, Named("x") = upper.values);
+  });
+}
+
 // [[Rcpp::export(rng = false)]]
 SEXP cpp_pedigree_block(SEXP settings, SEXP sire, SEXP dam, SEXP variance, std::vector<int> rows,
                         std::vector<int> columns) {

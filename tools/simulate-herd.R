@@ -48,3 +48,12 @@ position <- 1000000L * sequence(table(chromosome))
 words(data.frame(chromosome, paste0("s", seq_len(snps)), 0, position, "A", "G"), "herd.bim")
 write.csv(herd[1:3], file("herd-pedigree.csv"), quote = FALSE, row.names = FALSE)
 write.csv(records, file("herd-records.csv"), quote = FALSE, row.names = FALSE)
+
+# Body weight, in both sexes: a heritability of 0.5, and a genetic correlation of 0.5 with milk.
+own <- drop(scale(t(paternal + maternal) %*% (rnorm(snps) * (runif(snps) < 0.1))))
+weight <- c(700, 550)[herd$sex] + 30 * (0.5 * merit / 600 + sqrt(0.75) * own + rnorm(n))
+traits <- data.frame(
+  id = herd$id, sex = c("M", "F")[herd$sex], farm, milk = ifelse(herd$sex == 2, round(milk), NA),
+  weight = round(weight)
+)
+write.csv(traits[herd$generation > 0, ], file("herd-traits.csv"), quote = FALSE, row.names = FALSE)

@@ -1,4 +1,4 @@
-// Genotype files with a line of counts for each animal.
+// Genotype files with a line of counts for each animal or each SNP.
 #include "genotypes/readers.h"
 
 namespace warpbio::genotypes {
@@ -53,21 +53,25 @@ class CountParser {
 }  // namespace
 
 Panel read_table(const Context& context, const io::Source& source, const io::Layout& layout,
-                 const TableColumns& columns, const ReadOptions& options) {
+                 const TableColumns& columns, const ReadOptions& options, bool row_is_snp) {
   io::RowStream file(context, source, layout);
-  Panel panel(context, false);
+  Panel panel(context, row_is_snp);
   CountParser parser(file, options, layout.decimal_mark);
-  std::vector<double> counts(columns.snps.size());
+  std::vector<double> counts(columns.calls.size());
   for (io::Fields row; file.next_row(row);) {
-    for (std::size_t snp = 0; snp < counts.size(); ++snp) {
-      counts[snp] = parser.parse(row[columns.snps[snp]], [&] {
-        return concat(columns.snp_names.empty() ? concat(snp + 1) : excerpt(columns.snp_names[snp]),
-                      " of ", excerpt(row[columns.animal.at("id")]));
+    for (std::size_t k = 0; k < counts.size(); ++k) {
+      counts[k] = parser.parse(row[columns.calls[k]], [&] {
+        const std::string across =
+            columns.call_names.empty() ? concat(k + 1) : excerpt(columns.call_names[k]);
+        const std::string down = excerpt(row[columns.labels.at("id")]);
+        return row_is_snp ? concat(down, " of ", across) : concat(across, " of ", down);
       });
     }
     panel.calls.add(counts);
-    for (const auto& [name, column] : columns.animal) panel.animals[name].emplace_back(row[column]);
-    panel.animal_lines.push_back(file.line_number());
+    for (const auto& [name, column] : columns.labels) {
+      (row_is_snp ? panel.snps : panel.animals)[name].emplace_back(row[column]);
+    }
+    if (!row_is_snp) panel.animal_lines.push_back(file.line_number());
   }
   panel.recode = parser.recode();
   panel.comment_lines = file.comment_lines();

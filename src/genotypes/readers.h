@@ -30,19 +30,27 @@ struct Panel {
   std::vector<double> animal_lines;  // where each animal was named
   std::vector<double> comment_lines;
   std::size_t multiallelic = 0;  // records left out
+  std::size_t absent_calls = 0;  // that had no row
   bool dash_is_missing = false;  // in a .ped file, though the caller did not say so
 };
 
 // Which fields of a table's row hold what, counted from 0.
 struct TableColumns {
-  std::map<std::string, std::size_t> animal;  // "id", and any of kFamilyColumns
-  std::vector<std::size_t> snps;
-  std::vector<std::string> snp_names;  // for messages; empty if there is no header
+  std::map<std::string, std::size_t> labels;  // "id", and what else describes the row
+  std::vector<std::size_t> calls;
+  std::vector<std::string> call_names;  // for messages; empty if there is no header
 };
 
-// CSV and its kin, and PLINK's .raw.
+// Counts with a row for each animal, as in PLINK's .raw, or for each SNP, as in its .traw. The
+// header's names are the caller's to keep.
 Panel read_table(const Context& context, const io::Source& source, const io::Layout& layout,
-                 const TableColumns& columns, const ReadOptions& options);
+                 const TableColumns& columns, const ReadOptions& options, bool row_is_snp);
+// Calls in letters, with a row for each SNP. The label "alleles", such as A/G, counts the second.
+Panel read_letter_rows(const Context& context, const io::Source& source, const io::Layout& layout,
+                       const TableColumns& columns, const ReadOptions& options);
+// A row for each call, in any order: the labels of its SNP, its "animal", and its two alleles.
+Panel read_call_rows(const Context& context, const io::Source& source, const io::Layout& layout,
+                     const TableColumns& columns, const ReadOptions& options);
 Panel read_blupf90(const Context& context, const io::Source& source, const ReadOptions& options);
 Panel read_vcf(const Context& context, const io::Source& source, const ReadOptions& options);
 // `snps` is the length of the .map file. As in PLINK, the minor allele is counted, and "-" is an

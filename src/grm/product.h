@@ -34,6 +34,8 @@ struct Product {
   double missing_share;  // of all calls; it must be above 0 if any is missing
   // If given, each element is divided by this product's, or is 0 where that is 0.
   std::optional<Coding> divisor;
+  // The result is in the memory of the card. Only for "cuda", and not for a symmetric product.
+  bool result_on_card = false;
 };
 
 struct Route {

@@ -177,11 +177,11 @@ class BlockProduct {
     finish_product({row_slices, block.diagonal ? row_slices : column_slices_.data(),
                     divisor_.data(), product_.scale, block.diagonal},
                    sums, stream_);
+    const Matrix to = result.block(block.rows.begin, block.columns.begin, block.rows.size(),
+                                   block.columns.size());
+    if (product_.result_on_card) assign(blas_, to, plain(sums));
     stream_.wait(context_);
-    download(context_,
-             result.block(block.rows.begin, block.columns.begin, block.rows.size(),
-                          block.columns.size()),
-             sums);
+    if (!product_.result_on_card) download(context_, to, sums);
   }
 
  private:

@@ -32,7 +32,7 @@ struct Inversion {
 };
 
 // Inverts matrix + ridge I. A matrix that is not finite or not symmetric is an "input" error that
-// calls it `name`. If a pivot fails, `result` holds nothing of use.
+// calls it `name`. If a pivot fails, `result` holds nothing of use. It may be `matrix` itself.
 Inversion invert(const Context& context, ConstMatrix matrix, const char* name, double ridge,
                  Matrix result);
 

@@ -77,7 +77,7 @@ Elimination eliminate_cpu(const Context& context, ConstMatrix matrix, double rid
   const HostBuffer<double> panel(stride * kBlock),
       square_blocks((context.threads + 1) * kBlock * kBlock);
   const Matrix factor{&square_blocks[context.threads * kBlock * kBlock], kBlock, kBlock, kBlock};
-  copy_lower(context, matrix, result);
+  if (matrix.data != result.data) copy_lower(context, matrix, result);
   context.monitor->begin("Inverting", n);
   Elimination elimination;
   for (std::size_t first = 0; first < n; first += kBlock) {

@@ -65,7 +65,8 @@ class GaussJordan {
   Inversion invert(ConstMatrix matrix, const char* name) {
     if (!blocking_.resident) {
       return invert_on_host(context_, Backend::cuda, matrix, name, host_, [&] {
-        parallel_copy(context_, host_.data, matrix.data, 8 * n_ * n_);
+        if (matrix.data != host_.data)
+          parallel_copy(context_, host_.data, matrix.data, 8 * n_ * n_);
         return eliminate();
       });
     }

@@ -34,6 +34,23 @@ std::vector<int> generations(const Pedigree& pedigree) {
   return generation;
 }
 
+linalg::SparseRows inverse(const Context& context, const Pedigree& pedigree,
+                           const std::vector<double>& sampling_variance) {
+  linalg::SparseRows b(pedigree.animals());
+  for (std::size_t i = 1; i <= pedigree.animals(); ++i) {
+    b.add(i - 1, 1);
+    for (const int parent : {pedigree.sire[i], pedigree.dam[i]}) {
+      if (parent != 0) b.add(parent - 1, -0.5);
+    }
+    b.end_row();
+  }
+  linalg::SparseRows left = transpose(b);
+  for (std::size_t at = 0; at < left.values.size(); ++at) {
+    left.values[at] /= sampling_variance[left.indices[at] + 1];
+  }
+  return transpose(product(context, left, b));  // which sorts the rows
+}
+
 void relationships(const Context& context, const Pedigree& pedigree,
                    const std::vector<double>& sampling_variance, const std::vector<int>& rows,
                    const std::vector<int>& columns, linalg::Matrix result) {

@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "linalg/matrix.h"
+#include "linalg/sparse.h"
 
 namespace warpbio::pedigree {
 
@@ -17,6 +17,11 @@ struct Pedigree {
 
 // 0 for a founder, and otherwise one more than the later parent's; -1 in or below a loop.
 std::vector<int> generations(const Pedigree& pedigree);
+
+// inverse(A) = B' inverse(D) B, where B = inverse(T) subtracts the mean of its parents from each
+// animal (Henderson 1976; Quaas 1976). The animals may be in any order. Rows count from 0.
+linalg::SparseRows inverse(const Context& context, const Pedigree& pedigree,
+                           const std::vector<double>& sampling_variance);
 
 struct Inbreeding {
   std::vector<double> coefficient;

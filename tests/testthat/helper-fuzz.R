@@ -163,6 +163,17 @@ fuzz_targets <- list(
   csv = file_target(
     list(g.csv = c("id,s1,s2,s3", "a,0,1,2", "\"b c\",NA,0.5,1", "007,2,1,0")), check_genotype_file
   ),
+  hapmap = file_target(
+    list(g.txt = c("rs# alleles chrom pos a b c", "s1 A/G 1 5 AA AG GG", "s2 C/T 1 9 Y NN C/C")),
+    check_genotype_file, c("marker", "COUNTED", "+/-", "--")
+  ),
+  final_report = file_target(
+    list(g.txt = c(
+      "[Header]", "Num SNPs,2", "[Data]", "SNP Name,Sample ID,Allele1 - AB,Allele2 - AB",
+      "s1,a,A,B", "s2,a,B,B", "s1,b,A,A", "s2,b,-,-"
+    )),
+    check_genotype_file, c("Position", "Chr")
+  ),
   gcta = file_target(
     list(G.grm.bin = writeBin(c(1, 0.5, 1, 0, -0.25, 2), raw(), 4), G.grm.id = fuzz_ids),
     check_matrix_file, c("#FID", "#IID")

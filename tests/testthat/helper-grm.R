@@ -23,6 +23,9 @@ random_counts <- function(animals, snps, missing = 0, ploidy = 2, seed = 1) {
   counts
 }
 
+# For panels that repeat a few SNPs many times, whose rare alleles inflate a standardized G.
+despite_rare <- function(code) suppressWarnings(code, classes = "warpbio_rare_alleles_warning")
+
 # VanRaden's G in plain R.
 plain_grm <- function(x, freq = colMeans(x, na.rm = TRUE) / ploidy, weights = 1, ploidy = 2) {
   z <- t(x) - ploidy * freq

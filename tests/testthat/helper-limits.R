@@ -4,8 +4,9 @@ past_limits <- list(
   "A larger than memory" = list("needs 720 GB", function() {
     pedigree_matrix(data.frame(id = 1:3e5, sire = 0, dam = 0))
   }),
-  "REML larger than memory" = list("direct solver", function() {
-    gblup(y ~ 1, data.frame(id = c("a1", "a2"), y = sin(1:3e5)), banded_matrix(4))
+  "REML larger than memory" = list("dense covariance of the records needs", function() {
+    records <- data.frame(id = 1:3e5, y = sin(1:3e5))
+    mixed_model(y ~ (1 | id), records, variances = list(1, 1), solver = "dense", backend = "cpu")
   }),
   "beta values larger than memory" = list("needs 8 TB", function() beta_cdf(1:1e12, 2, 3)),
   "1e7 generations" = list("`generations`", function() wf_model(10, 0, 1, 1e7 + 1)),

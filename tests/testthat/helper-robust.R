@@ -12,7 +12,7 @@ grm_job <- function(method) {
     animals <- if (calls < 1e6) 67 else if (calls < 2e8) 1501 else 12007
     pool <- as_genotypes(random_counts(animals, 101, missing = 0.05))
     x <- pool[, rep_len(1:101, calls / animals)]
-    function(backend) grm(x, method, backend = backend)[, 1]
+    function(backend) despite_rare(grm(x, method, backend = backend))[, 1]
   }
 }
 

@@ -8,12 +8,17 @@ stored_grm_objects <- function() {
   G <- grm(genotypes)
   records <- data.frame(id = rownames(G), y = sin(1:24) + 3 * G[, 1])
   fit <- gblup(y ~ 1, records, genotypes, variances = c(1, 2))
+  H <- single_step(herd("herd-pedigree.csv"), genotypes)
+  formula <- stats::as.formula("y ~ (1 | rel(id, H))", list2env(list(H = H), parent = baseenv()))
+  mixed <- mixed_model(formula, records, variances = c(1, 2))
   list(
     genotypes = genotypes, G = G, grm_model = attr(G, "model"), gblup = fit,
     G_inverse = grm_inverse(G, ridge = 0.01), genotype_qc = genotype_qc(genotypes, min_maf = 0.1),
     apy_inverse = apy_inverse(genotypes, rownames(G)[1:10], ridge = 0.01),
     snp_effects = snp_effects(fit), summary.gblup = summary(fit),
-    summary.genotypes = summary(genotypes), more_genotypes = more
+    summary.genotypes = summary(genotypes), more_genotypes = more, single_step = H,
+    mixed_model = mixed, summary.mixed_model = summary(mixed),
+    gwas = suppressWarnings(gwas(y ~ 1, records, genotypes))
   )
 }
 
@@ -87,6 +92,7 @@ use_stored <- function(x) {
     gblup = tidy(x$gblup, "breeding_values")$estimate, apy_inverse = as.matrix(x$apy_inverse),
     gblup_prediction = predict(x$gblup, x$genotypes),
     snp_effects = predict(x$snp_effects, x$genotypes),
+    mixed_model = if (!is.null(x$mixed_model)) predict(x$mixed_model, x$genotypes),
     wf_dfe = wf_expected_sfs(wf_model(20, 1e-8, 1e8, 0, s = x$wf_dfe), 4),
     wf_fitness = wf_expected_sfs(wf_model(20, 1e-8, 1e8, 0, s = x$wf_fitness), 4),
     wf_model = wf_simulate(x$wf_model, "empty", seed = 1)$arisen,

@@ -130,8 +130,8 @@ test_that("several tiles and chunks add up: cuda", {
   x <- x[, rep(1:701, if (small) 49 else 101)]
   expect_close(grm(x, backend = "cuda"), grm(x[, 1:701], backend = "cpu"), 1e-12)
   expect_close(
-    grm(x, "yang", "pairwise", backend = "cuda"),
-    grm(x[, 1:701], "yang", "pairwise", backend = "cpu"), 1e-12
+    despite_rare(grm(x, "yang", "pairwise", backend = "cuda")),
+    despite_rare(grm(x[, 1:701], "yang", "pairwise", backend = "cpu")), 1e-12
   )
 })
 

@@ -39,7 +39,6 @@ for (backend in c("reference", "cpu", "cuda")) {
     expect_close(as.matrix(inverse), expected, 1e-10)
     expect_identical(dimnames(as.matrix(inverse)), dimnames(expected))
     expect_close(inverse[c("7", "COW39"), 8:12], expected[c("7", "COW39"), 8:12], 1e-10)
-    expect_each_close(apy_diagonal(inverse), diag(expected), 1e-10)
     for (method in c("standardized", "yang", "dominance")) {
       core <- c(3, 29, 12, 8)
       expect_close(

@@ -44,7 +44,7 @@ for (backend in c("cpu", "cuda")) {
     skip_on_cran()
     skip_unless_available(backend)
     x <- as_genotypes(random_counts(3001, 101, missing = 0.05))[, rep(1:101, 3000)]
-    model <- grm_model(x, count_alleles(x), "standardized", "mean", NULL, NULL, 0)
+    model <- despite_rare(grm_model(x, count_alleles(x), "standardized", "mean", NULL, NULL, 0))
     spec <- product_spec(model, 0.05)
     settings <- compute_settings(backend)
     fractions <- numeric()
@@ -67,7 +67,7 @@ test_that("the core notices a pending interrupt or time limit by itself", {
   limited <- function() {
     setTimeLimit(elapsed = 1, transient = TRUE)
     on.exit(setTimeLimit())
-    grm(x, "standardized", backend = "cpu", threads = 1)
+    despite_rare(grm(x, "standardized", backend = "cpu", threads = 1))
   }
   calls <- NULL
   note_calls <- function(e) calls <<- sys.calls()

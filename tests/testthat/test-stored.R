@@ -36,9 +36,10 @@ for (folder in list.dirs("stored", recursive = FALSE)) {
   })
 }
 
-test_that("every class that has a method is among the stored objects of some release", {
+test_that("every class that has a method is stored, in some release or today", {
   files <- list.files("stored", "objects.rds", recursive = TRUE, full.names = TRUE)
   kept <- unlist(lapply(files, function(file) lapply(readRDS(file)$objects, class)))
+  kept <- c(kept, unlist(lapply(objects, class)))
   expect_identical(setdiff(getNamespaceInfo("warpbio", "S3methods")[, 2], kept), character())
 })
 

@@ -1,0 +1,68 @@
+counts <- matrix(c(0, 1, 2, 2, NA, 1), 3, dimnames = list(c("a", "b_1", "007"), c("rs1", "rs2")))
+read <- function(...) suppressMessages(read_genotypes(...))
+expect_counts <- function(x) testthat::expect_equal(as.matrix(x), counts)
+
+test_that("HapMap and .traw files are read", {
+  front <- "rs# alleles chrom pos strand assembly# center protLSID assayLSID panelLSID QCcode"
+  rows <- paste(c("rs1 A/G 1 100", "rs2 T/C X 200"), "+ NA NA NA NA NA NA")
+  for (calls in list(c("AA AG GG", "CC NN TC"), c("A R G", "C N Y"))) {
+    x <-
+      read(saved(g.hmp.txt = chartr(" ", "\t", c(paste(front, "a b_1 007"), paste(rows, calls)))))
+    expect_counts(x)
+    expect_identical(x$snps$counted, c("G", "C"))
+    expect_identical(x$snps$position, c(100, 200))
+  }
+  third <- saved(g.txt = c(paste(front, "a b c"), paste(rows, c("AA AG GG", "CC AA TC"))))
+  expect_file_error(read(third), "line 3.*third allele")
+  x <- read(saved(g.traw = c(
+    "CHR SNP (C)M POS COUNTED ALT f_a b_1_b_1 0_007", "1 rs1 0 100 G A 0 1 2",
+    "1 rs2 0 9 C T 2 NA 1"
+  )))
+  expect_counts(x)
+  expect_identical(x$snps$other, c("A", "T"))
+})
+
+test_that("a FinalReport is read in both layouts, and a short one is noticed", {
+  top <- c("[Header]", "GSGT Version\t2.0", "Num SNPs\t2", "Num Samples\t3", "[Data]")
+  header <- "SNP Name\tSample ID\tAllele1 - AB\tAllele2 - AB\tGC Score"
+  rows <- chartr(" ", "\t", paste(
+    rep(colnames(counts), 3), rep(rownames(counts), each = 2),
+    c("A A", "B B", "A B", "- -", "B B", "A B"), 0.9
+  ))
+  expect_equal(as.matrix(read(saved(r.txt = c(top, header, rows))))[, 1], counts[, 1])
+  expect_counts(read(saved(r.txt = c(top, header, rows[c(1, 3, 5, 2, 4, 6)]))))
+  expect_counts(read(saved(r.txt = c(top, "\ta\tb_1\t007", "rs1\tAA\tAB\tBB", "rs2\tBB\t--\tAB"))))
+  expect_warning(read(saved(r.txt = c(top, header, rows[-6]))), "no row for 1 call")
+  expect_warning(read(saved(r.txt = c(top, header, rows[1:4]))), "header says 3")
+  expect_file_error(read(saved(r.txt = c(top, header, rows, rows[1]))), "given twice")
+})
+
+test_that("a table with SNPs in its rows is never read as animals", {
+  rows <- c("rs1,0,1,2", "rs2,2,NA,1")
+  for (corner in c("marker", "", "id")) {
+    expect_message(
+      x <- read_genotypes(saved(g.csv = c(paste0(corner, ",a,b_1,007"), rows))), "SNPs"
+    )
+    expect_counts(x)
+  }
+  expect_file_error(read(saved(g.csv = rows)), "seem to be SNPs")
+  expect_identical(rownames(read(saved(g.csv = c("id,a,b,c", rows)), id = "id")), c("rs1", "rs2"))
+})
+
+test_that("X-linked SNPs are coded by sex or left out, and cost no son his sire", {
+  withr::local_seed(11)
+  bull <- c(rbinom(300, 2, 0.5), 2 * rbinom(100, 1, 0.5))
+  son <- function() c(rbinom(300, 1, bull / 2) + rbinom(300, 1, 0.5), 2 * rbinom(100, 1, 0.5))
+  x <- as_genotypes(rbind(bull, t(replicate(5, son())), rbinom(400, 2, 0.5), deparse.level = 0))
+  x$snps$chromosome <- rep(c("1", "X"), c(300, 100))
+  ped <- data.frame(id = 1:7, sire = c(0, rep(1, 6)), dam = 0)
+  expect_identical(suppressMessages(genotype_qc(x, ped))$conflicts$id, "7")
+
+  expect_identical(suppressMessages(code_x_linked(x, "drop")), x[, 1:300])
+  copies <- c(rep(1, 6), 2)
+  alleles <- as.matrix(x)[, 301:400] * copies / 2
+  z <- alleles - outer(copies, colSums(alleles) / sum(copies))
+  coded <- code_x_linked(x, sex = copies)
+  expect_close(scale(as.matrix(coded)[, 301:400], scale = FALSE), z, 1e-14)
+  expect_error(code_x_linked(x), "sex of every animal", class = "warpbio_input_error")
+})

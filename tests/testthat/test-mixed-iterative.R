@@ -1,0 +1,118 @@
+herd <- small_herd()
+ped <- herd$ped
+genotypes <- herd$genotypes
+core <- rownames(genotypes)[seq(1, 100, by = 3)]
+two <- list(matrix(c(1, 0.5, 0.5, 1.2), 2), matrix(c(1, 0.2, 0.2, 0.9), 2))
+
+for (backend in c("cpu", "cuda")) {
+  test_that(paste("G through the calls equals the matrix:", backend), {
+    skip_unless_available(backend)
+    # No block of animals, SNPs or vectors divides these.
+    x <- as_genotypes(random_counts(1291, 701, missing = 0.03))
+    relationship <- as_relationship(x, FALSE, "x", compute_settings())
+    spec <- operator_spec(relationship, "iterative", compute_settings())
+    for (simd in if (backend == "cpu") available_simd() else "portable") {
+      withr::local_options(warpbio.simd = simd)
+      for (count in c(1, 2, 7)) {
+        v <- matrix(cos(seq_len(count * 1291)), count)
+        product <- apply_relationship(spec, v, compute_settings(backend))
+        expect_close(product, v %*% grm(x, backend = "cpu"), 1e-12, simd)
+      }
+    }
+  })
+}
+
+for (backend in c("cpu", "cuda")) {
+  test_that(paste("single step without a matrix equals the explicit inverse:", backend), {
+    skip_unless_available(backend)
+    fit <- function(H, ...) {
+      quiet_fit(cbind(gain, fat) ~ farm + (1 | rel(id, H)), herd$records, variances = two, ...)
+    }
+    for (tune in c(FALSE, TRUE)) {
+      B <- grm_blend(grm(genotypes), ped, 0.1, tune)
+      for (chosen in list(NULL, core)) {
+        stored <- if (is.null(chosen)) B else apy_inverse(B, chosen)
+        explicit <- fit(suppressMessages(single_step_inverse(ped, stored)), backend = "cpu")
+        forms <- list(
+          single_step(ped, genotypes, chosen, 0.1, tune),
+          if (is.null(chosen)) {
+            single_step(ped, grm(genotypes), NULL, 0.1, tune)
+          } else {
+            single_step(ped, stored)
+          }
+        )
+        effects <- snp_effects(explicit, genotypes)
+        for (H in forms) {
+          for (solver in c("direct", "iterative")) {
+            ours <- fit(H, solver = solver, tolerance = 1e-11, backend = backend)
+            expect_close(predict(ours), predict(explicit), 1e-8, solver)
+            expect_close(snp_effects(ours, genotypes)$effect, effects$effect, 1e-6, solver)
+          }
+        }
+      }
+    }
+  })
+}
+
+for (backend in c("cpu", "cuda")) {
+  test_that(paste("approximate reliabilities are close to exact ones, and say so:", backend), {
+    skip_unless_available(backend)
+    skip_on_cran()
+    large <- small_herd(400, 1000, 20)
+    chosen <- rownames(large$genotypes)[seq(1, 800, by = 3)]
+    for (K in list(large$ped, single_step(large$ped, large$genotypes, chosen), large$genotypes)) {
+      run <- function(...) {
+        mixed_model(cbind(gain, fat) ~ farm + (1 | rel(id, K)), large$records, variances = two, ...)
+      }
+      exact <- suppressMessages(run(solver = "direct", backend = "cpu"))$effects[[1]]
+      messages <- capture_messages(fit <- run(solver = "iterative", backend = backend))
+      expect_match(messages, "reliabilities are approximate", all = FALSE)
+      expect_close(fit$effects[[1]]$value, exact$value, 1e-6)
+      expect_gt(cor(fit$effects[[1]]$reliability, exact$reliability), 0.98, label = class(K))
+      expect_lt(mean(abs(fit$effects[[1]]$reliability - exact$reliability)), 0.02)
+    }
+  })
+}
+
+for (backend in c("cpu", "cuda")) {
+  test_that(paste("the iterative solver takes every formula that lm() does:", backend), {
+    skip_unless_available(backend)
+    data <-
+      transform(herd$records, year = 2000 + id %% 21, season = factor(id %% 3), old = age > 0.5)
+    data$`my farm` <- data$farm
+    data$rank <- ordered(data$id %% 4)
+    data$region <- data$farm %in% c("a", "b")
+    inverse <- pedigree_inverse(ped)
+    formulas <- list(
+      gain ~ splines::ns(age, 3) + `my farm`, gain ~ year + I(year^2) + I(year^3) + farm,
+      gain ~ farm + region + year + factor(year), gain ~ farm:factor(year):season,
+      gain ~ 0 + age + farm * old + rank, gain ~ farm / poly(age, 2) + I(2 * age)
+    )
+    for (formula in formulas) {
+      run <- function(...) {
+        suppressMessages(gblup(formula, data, inverse = inverse, variances = c(1, 2), ...))
+      }
+      fit <- run(solver = "iterative", backend = backend)
+      expect_identical(is.na(coef(fit)), is.na(coef(lm(formula, data))), label = format(formula))
+      expect_equal(coef(fit), coef(run(solver = "direct", backend = "cpu")), tolerance = 1e-6)
+      x <- model.matrix(lm(formula, data))[, !is.na(coef(fit))]
+      fixed <- drop(x %*% na.omit(coef(fit)))
+      expect_close(fixed + predict(fit)[names(fitted(fit))], fitted(fit), 1e-8)
+      expect_lt(max(abs(crossprod(qr.Q(qr(x)), residuals(fit)))), 1e-6)
+    }
+  })
+}
+
+test_that("an interaction has columns only for the cells with records", {
+  cells <- data.frame(
+    id = 51:250, y = sin(1:200), herd = factor(1:100), year = factor(100:1),
+    season = factor(c(2:100, 1))
+  )
+  fit <-
+    suppressMessages(gblup(y ~ herd:year:season, cells, pedigree_matrix(ped), variances = c(1, 2)))
+  expect_length(coef(fit), 101)
+  expect_equal(
+    predict(fit),
+    predict(suppressMessages(gblup(y ~ herd, cells, pedigree_matrix(ped), variances = c(1, 2))))
+  )
+})
