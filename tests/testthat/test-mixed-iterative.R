@@ -22,32 +22,34 @@ for (backend in c("cpu", "cuda")) {
   })
 }
 
+fit_single_step <- function(H, ...) {
+  suppressMessages(
+    mixed_model(cbind(gain, fat) ~ farm + (1 | rel(id, H)), herd$records, variances = two, ...)
+  )
+}
+
+# The explicit inverse's fit, and the single_step() objects that must give the same.
+single_step_cases <- Map(function(tune, chosen) {
+  G <- grm(genotypes)
+  B <- grm_blend(G, ped, 0.1, tune)
+  if (!is.null(chosen)) B <- apy_inverse(B, chosen)
+  from_matrix <- if (is.null(chosen)) single_step(ped, G, NULL, 0.1, tune) else single_step(ped, B)
+  list(
+    explicit = fit_single_step(suppressMessages(single_step_inverse(ped, B)), backend = "cpu"),
+    forms = list(single_step(ped, genotypes, chosen, 0.1, tune), from_matrix)
+  )
+}, c(FALSE, FALSE, TRUE, TRUE), list(NULL, core, NULL, core))
+
 for (backend in c("cpu", "cuda")) {
   test_that(paste("single step without a matrix equals the explicit inverse:", backend), {
     skip_unless_available(backend)
-    fit <- function(H, ...) {
-      quiet_fit(cbind(gain, fat) ~ farm + (1 | rel(id, H)), herd$records, variances = two, ...)
-    }
-    for (tune in c(FALSE, TRUE)) {
-      B <- grm_blend(grm(genotypes), ped, 0.1, tune)
-      for (chosen in list(NULL, core)) {
-        stored <- if (is.null(chosen)) B else apy_inverse(B, chosen)
-        explicit <- fit(suppressMessages(single_step_inverse(ped, stored)), backend = "cpu")
-        forms <- list(
-          single_step(ped, genotypes, chosen, 0.1, tune),
-          if (is.null(chosen)) {
-            single_step(ped, grm(genotypes), NULL, 0.1, tune)
-          } else {
-            single_step(ped, stored)
-          }
-        )
-        effects <- snp_effects(explicit, genotypes)
-        for (H in forms) {
-          for (solver in c("direct", "iterative")) {
-            ours <- fit(H, solver = solver, tolerance = 1e-11, backend = backend)
-            expect_close(predict(ours), predict(explicit), 1e-8, solver)
-            expect_close(snp_effects(ours, genotypes)$effect, effects$effect, 1e-6, solver)
-          }
+    for (case in single_step_cases) {
+      effects <- snp_effects(case$explicit, genotypes)
+      for (H in case$forms) {
+        for (solver in c("direct", "iterative")) {
+          ours <- fit_single_step(H, solver = solver, tolerance = 1e-11, backend = backend)
+          expect_close(predict(ours), predict(case$explicit), 1e-8, solver)
+          expect_close(snp_effects(ours, genotypes)$effect, effects$effect, 1e-6, solver)
         }
       }
     }
