@@ -1,5 +1,5 @@
 # G and its inverse against PLINK 2, LAPACK, cuBLAS and cuSOLVER. For equal threads on the CPU,
-# leave OPENBLAS_NUM_THREADS unset.
+# leave OPENBLAS_NUM_THREADS unset, and limit both with OMP_NUM_THREADS.
 source("bench/common.R")
 source("bench/helper-grm.R")
 
@@ -89,8 +89,8 @@ run_cases(list(
   cpu_product = function() {
     against_plink("vanraden", 0, "vanraden", "cov")
     against_plink("vanraden, 2% missing", 0.02, "vanraden", "cov")
-    against_plink("standardized", 0, "standardized", NULL)
   },
+  cpu_standardized = function() against_plink("standardized", 0, "standardized", NULL),
   cpu_inverse = function() {
     for (n in c(4000, if (threads > 4) 8000)) {
       G <- grm(simulate_panel(n, 10240), backend = "cpu") + diag(0.01, n)
