@@ -256,7 +256,8 @@ plot.mixed_model <- function(x, type = "residuals", term = NULL, ...) {
 # The two named columns of `points`, with the caller's graphical parameters over the `defaults`.
 draw_points <- function(points, defaults, ...) {
   defaults <- c(defaults, list(xlab = colnames(points)[1], ylab = colnames(points)[2]))
-  do.call(function(...) plot(points[, 1], points[, 2], ...), utils::modifyList(defaults, list(...)))
+  style <- utils::modifyList(defaults, graphics_arguments(...))
+  do.call(function(...) plot(points[, 1], points[, 2], ...), style)
 }
 
 #' Predictions from a mixed model

@@ -49,8 +49,8 @@ robust_jobs <- list(
     function(backend) grm_inverse(G, backend = backend)[, 1]
   }),
   gblup = robust_job(1e3, 1e6, 1.5e7, power = 1.5, function(cells) {
-    G <- banded_matrix(cells)
-    records <- data.frame(id = rownames(G), y = sin(seq_len(nrow(G))) * sqrt(diag(G) + 2))
+    G <- banded_matrix(cells) / 4 # a mean diagonal of 1
+    records <- data.frame(id = rownames(G), y = sin(seq_len(nrow(G))) * sqrt(4 * diag(G) + 2))
     function(backend) gblup(y ~ 1, records, G, backend = backend)$breeding_values$value
   }),
   pedigree = robust_job(100, 4e4, NA, function(animals) {
