@@ -8,7 +8,7 @@ for (set in c("pine", "mice")) {
       compared <- 0
       for (name in names(expected_grms)) {
         how <- expected_grms[[name]]
-        G <- grm(x, how[1], how[2], backend = backend)
+        G <- despite_rare(grm(x, how[1], how[2], backend = backend)) # some pines have many
         compared <- compared + expect_reference_matrix(G, set, name)
       }
       expect_gte(compared, 20)
