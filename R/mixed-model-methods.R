@@ -266,6 +266,7 @@ draw_points <- function(points, defaults, ...) {
 #' expected records of any animals under given conditions.
 #'
 #' @inheritParams summary.mixed_model
+#' @param object A result of [mixed_model()].
 #' @param newdata Nothing, for the values of `term`; genotypes or their path, for the values that
 #'   [snp_effects()] imply; or a data frame with the model's variables, for \eqn{X b + Z u}. There,
 #'   a level that the fit does not know has the random effect 0, with a message, and a fixed effect

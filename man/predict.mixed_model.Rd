@@ -7,6 +7,8 @@
 \method{predict}{mixed_model}(object, newdata = NULL, term = NULL, ...)
 }
 \arguments{
+\item{object}{A result of \code{\link[=mixed_model]{mixed_model()}}.}
+
 \item{newdata}{Nothing, for the values of \code{term}; genotypes or their path, for the values that
 \code{\link[=snp_effects]{snp_effects()}} imply; or a data frame with the model's variables, for \eqn{X b + Z u}. There,
 a level that the fit does not know has the random effect 0, with a message, and a fixed effect
