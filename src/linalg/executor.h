@@ -50,6 +50,8 @@ class Executor {
   const Context& context() const { return context_; }
   bool on_card() const { return context_.backend == Backend::cuda; }
 
+  // The bytes that the job was allowed when it began, or 0 if there is no limit.
+  virtual std::size_t allowed_bytes() const { return context_.host_memory; }
   // The bytes that further blocks may take on the card.
   virtual double spare_bytes() const { return 0; }
   // Not initialised.

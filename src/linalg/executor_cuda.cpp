@@ -50,11 +50,14 @@ class CudaSparse : public StoredSparse {
 class CudaExecutor : public Executor {
  public:
   explicit CudaExecutor(const Context& context)
-      : Executor(context), dot_parts_(context, kDotParts) {}
+      : Executor(context),
+        allowed_bytes_(cuda::memory_budget(context)),
+        dot_parts_(context, kDotParts) {}
 
   cudaStream_t stream() const { return stream_; }
   void wait() const override { stream_.wait(context()); }
 
+  std::size_t allowed_bytes() const override { return allowed_bytes_; }
   double spare_bytes() const override { return cuda::memory_budget(context()); }
   Block allocate(std::size_t rows, std::size_t columns) const override {
     const auto memory = std::make_shared<cuda::Buffer<double>>(context(), rows * columns + 1);
@@ -119,6 +122,7 @@ class CudaExecutor : public Executor {
   // Made for each call, since other code points the same handle at its own stream in between.
   cuda::Blas blas() const { return {context(), stream_}; }
 
+  std::size_t allowed_bytes_;
   cuda::Stream stream_;
   cuda::Buffer<double> dot_parts_;
 };

@@ -9,12 +9,19 @@
 namespace warpbio::mixed {
 namespace {
 
+// The SNPs that are tested at one time. Their centred counts take at most a quarter of what is
+// spare on a card, since their calls and their products with P need room too.
+std::size_t chunk_size(const Executor& executor, std::size_t animals, std::size_t snps) {
+  const double doubles = executor.on_card() ? std::min(2.5e8, executor.spare_bytes() / 32) : 3e7;
+  return std::min(snps, static_cast<std::size_t>(doubles) / round_up(animals, 16) + 1);
+}
+
 Scan scan_on(const Executor& executor, const grm::Genotypes& genotypes, const double* centres,
              ConstMatrix projection, const double* py) {
   const std::size_t n = genotypes.animals, m = genotypes.snps;
-  const std::size_t step = std::min(m, (executor.on_card() ? 250'000'000 : 30'000'000) / n + 1);
   const linalg::ConstBlock p = executor.borrow(projection),
                            residuals = executor.borrow({py, 1, n, 1});
+  const std::size_t step = chunk_size(executor, n, m);
   const Block buffer = executor.allocate(n, step), sums = executor.allocate(1, step);
   const Block squares = executor.allocate(1, step);
   double mean_diagonal = 0;

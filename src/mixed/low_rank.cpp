@@ -8,12 +8,12 @@
 namespace warpbio::mixed {
 namespace {
 
-// The animals whose loadings are held at one time.
+// The animals whose loadings are held at one time. It is the same in every pass, since CoreColumns
+// keeps whole chunks, and four chunks fit in the 15% of the card that it leaves.
 std::size_t chunk_size(const Executor& executor, std::size_t rank, std::size_t animals) {
-  const Context& context = executor.context();
-  const std::size_t limit = executor.on_card() ? context.gpu_memory : context.host_memory;
+  const std::size_t limit = executor.allowed_bytes();
   const std::size_t usual = executor.on_card() ? 250'000'000 : 60'000'000;  // doubles
-  const std::size_t doubles = limit > 0 ? std::min(usual, limit / 64) : usual;
+  const std::size_t doubles = limit > 0 ? std::min(usual, limit / 256) : usual;
   return round_up(std::min(animals, doubles / rank + 1), 4);
 }
 

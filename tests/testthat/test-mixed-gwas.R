@@ -29,6 +29,19 @@ for (backend in c("reference", "cpu", "cuda")) {
   })
 }
 
+test_that("a scan is cut to fit the card's memory: cuda", {
+  skip_unless_available("cuda")
+  # The centred counts of these SNPs take more than the limit.
+  calls <- genotypes[, rep(1:300, 100)]
+  colnames(calls) <- seq_len(ncol(calls))
+  for (x in list(calls, as_genotypes(as.matrix(calls) * 0.9))) {
+    run <- function(backend) suppressMessages(gwas(gain ~ farm, data, x, backend = backend))$effect
+    expect_equal(
+      withr::with_options(list(warpbio.gpu_memory = 1e7), run("cuda")), run("cpu"), tolerance = 1e-6
+    )
+  }
+})
+
 test_that("each chromosome can be left out of G, and scans plot", {
   scan <- suppressMessages(gwas(gain ~ farm, data, genotypes, loco = TRUE))
   other <-

@@ -100,10 +100,11 @@ test_that("reliabilities do not depend on how much the card can keep: cuda", {
   skip_unless_available("cuda")
   large <- small_herd(1000, 300, 20)
   H <- single_step(large$ped, large$genotypes, rownames(large$genotypes)[seq(1, 2000, by = 2)])
+  # Reliabilities do not depend on the solution, so a loose tolerance only saves iterations.
   run <- function(backend) {
     quiet_fit(
       cbind(gain, fat) ~ farm + (1 | rel(id, H)), large$records,
-      variances = two, solver = "iterative", backend = backend
+      variances = two, solver = "iterative", tolerance = 0.1, backend = backend
     )$effects[[1]]$reliability
   }
   expected <- run("cpu")
