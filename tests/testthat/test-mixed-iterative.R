@@ -109,7 +109,7 @@ test_that("reliabilities do not depend on how much the card can keep: cuda", {
   }
   expected <- run("cpu")
   # Room for no loadings and one trait at a time, for some loadings, and for all.
-  for (bytes in cases_to_run("cuda", c(7e7, 9.2e7, 1e9), 2)) {
+  for (bytes in cases_to_run("cuda", c(4e7, 9.2e7, 1e9), 2)) {
     withr::with_options(list(warpbio.gpu_memory = bytes), expect_close(run("cuda"), expected, 1e-4))
   }
 })
