@@ -185,20 +185,17 @@ class TangentBuilder {
     Id lag = crossing_lag(g_, margins, speeds, offsets);
     // Population fits, which have extra routines, often start from round values that coincide.
     if (sizes_.tangent_routines == kStandardRoutines && margins.size() > 1) {
-      lag = g_.select(lags_conflict(margins, speeds, offsets), g_.constant(NAN), lag);
+      lag = g_.select(lags_conflict(lag, margins, speeds, offsets), g_.constant(NAN), lag);
     }
     add("switch_lag", {kT, kY, kC, kX, kZ}, {lag});
   }
 
-  // A jump has one lag. So its tangent would be wrong where two switches in time fall at the same
-  // instant, and the direction moves them apart.
-  Id lags_conflict(const Ids& margins, Ids speeds, const Ids& offsets) {
-    constexpr double kRounding = 1e-9;
-    for (std::size_t k = 0; k < margins.size(); ++k) {
-      if (g_.reads(margins[k], kY)) speeds[k] = kNone;
-    }
-    const Id zero = g_.constant(0), lag = crossing_lag(g_, margins, speeds, offsets);
-    const Id allowed = g_.multiply(g_.constant(kRounding), g_.make(Op::fabs, lag));
+  // A jump has one lag. So its tangent would be wrong where two switches fall at the same instant,
+  // and the direction moves them apart.
+  Id lags_conflict(Id lag, const Ids& margins, const Ids& speeds, const Ids& offsets) {
+    constexpr double kSameLag = 1e-6;
+    const Id zero = g_.constant(0);
+    const Id allowed = g_.multiply(g_.constant(kSameLag), g_.make(Op::fabs, lag));
     Id conflict = zero;
     for (std::size_t k = 0; k < margins.size(); ++k) {
       if (speeds[k] == kNone) continue;

@@ -102,13 +102,20 @@ test_that("sensitivities go with summaries and checkpoints", {
 
 test_that("two jumps at one time give a reason, and not a wrong derivative", {
   by_a <- function(code, b) {
-    model <- ode_model(code, c(a = 1, b = b, k = 1), c(x = 0))
+    model <- ode_model(c(code, "d/dt(y) <- 1"), c(a = 1, b = b, k = 1), c(x = 0, y = 0))
     attr(ode_solve(model, c(0, 3), sensitivities = c("a", "k"), rtol = 1e-9), "sensitivities")[2]
   }
   steps <- "d/dt(x) <- k * (t > a) + 3 * (t > b)"
   doses <- "d/dt(x) <- -k * x; at(b, x <- x + 2); at(a, x <- x + 1)"
-  for (code in c(steps, doses)) expect_warning(by_a(code, 1), "fall at the same time")
-  expect_equal(by_a(steps, 1 + 1e-9), -1)
+  thresholds <- c("d/dt(x) <- (y > a) + 3 * (y > b)", "d/dt(x) <- 3 * (y > b) + (y > a)")
+  for (code in c(steps, doses, thresholds)) expect_warning(by_a(code, 1), "fall at the same time")
+  for (code in c(steps, thresholds)) expect_equal(by_a(code, 1 + 1e-9), -1)
+  # Rounding decides whether y reaches 1 at the very instant that t does.
+  for (code in c("d/dt(x) <- (y > a) + 3 * (t > b)", "d/dt(x) <- (t > a) + 3 * (y > b)")) {
+    slope <- suppressWarnings(by_a(code, 1))
+    expect_true(is.na(slope) || abs(slope + 1) < 1e-8)
+  }
   expect_equal(by_a(doses, 1 + 1e-9), exp(-2), tolerance = 1e-7)
   expect_equal(by_a("d/dt(x) <- (t > a) + (3 * t >= 3 * a)", 1), -2)
+  expect_equal(by_a("d/dt(x) <- (y > a) + (y^3 >= a^3)", 1), -2)
 })
