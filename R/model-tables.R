@@ -50,3 +50,18 @@ table_function <- function(numbers, first) {
     .g$node("select", constant, value, .g$node("add", value, rise))
   }
 }
+
+# Says where a solve from `start` to `end` reads a table of time beyond its points.
+inform_short_tables <- function(model, start, end) {
+  graph <- model$graph
+  of_time <- graph$op == "interval" & graph$op[graph$a] %in% "time"
+  for (first in graph$value[graph$b[of_time]]) {
+    covered <- model$tables[first + c(3, model$tables[first + 1])]
+    if (covered[1] < covered[2] && (start < covered[1] || end > covered[2])) {
+      inform("guess", sprintf(
+        "A table covers the times from %g to %g, but the solve runs from %g to %g. ",
+        covered[1], covered[2], start, end
+      ), "Beyond its ends it keeps its first and last value.")
+    }
+  }
+}

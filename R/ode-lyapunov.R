@@ -40,6 +40,7 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
   check_result_size(sets)
   if (optional_positive(time) == 0) stop_input("time", "a positive number", time)
   span <- time + check_number(transient, min = 0)
+  inform_short_tables(model, 0, span)
   check_count(exponents, max = 1e6)
   if (is.null(renormalise_every)) renormalise_every <- if (exponents == 1) 64 else 4
   plan <- ode_plan(

@@ -57,9 +57,10 @@ ode_refine <- function(model, grid, level, summary = NULL, output = NULL, expone
   solve <- function(points) {
     sets <- list2DF(grid_points(axes, points))
     round <- length(status) + 1
+    folder <- if (!is.null(checkpoint)) file.path(check_string(checkpoint), round)
+    said <- if (round > 1) c("warpbio_input_warning", "warpbio_guess_message") else character()
     found <- suppressWarnings(
-      measure$of(sets, if (!is.null(checkpoint)) file.path(check_string(checkpoint), round)),
-      classes = c("warpbio_solver_warning", if (round > 1) "warpbio_input_warning")
+      suppressMessages(measure$of(sets, folder), said), c("warpbio_solver_warning", said)
     )
     status[[round]] <<- found$status
     backends[[round]] <<- found$backend

@@ -44,6 +44,7 @@ ode_solve <- function(model, times, parameters = NULL, initial = NULL, outputs =
   outputs <- select_outputs(model, outputs)
   task <- sweep_task(times, start, outputs, sets = 1)
   warn_late_start(model, task, start)
+  inform_short_tables(model, task$start, max(times))
   task$keep_partial <- TRUE
   plan <- ode_plan(
     model, task$span, outputs,

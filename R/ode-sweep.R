@@ -16,7 +16,8 @@
 #'   * `"peak_time"`: the first of `times` at which the output is highest;
 #'   * `"period"`: the mean time between peaks, or `NA` if there are fewer than two. A peak counts
 #'     once the output has fallen from it by half of the rise before it, and by 100 times the
-#'     tolerances. `times` should have ten or more points in a cycle.
+#'     tolerances. `times` should have ten or more points in a cycle, and a period that spans
+#'     fewer than five gives a warning.
 #' @return A list of class `ode_sweep`:
 #'   * `values`: an array of time x output x set, or of summary x output x set.
 #'   * `status`: a factor, `"ok"` or why the set failed.
@@ -61,6 +62,7 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
   }
   task <- sweep_task(times, start, outputs, nrow(sets), summary)
   warn_late_start(model, task, start)
+  inform_short_tables(model, task$start, max(times))
   plan <- ode_plan(
     model, task$span, outputs,
     rtol = rtol, atol = atol, method = method, step = step, max_step = max_step,
@@ -75,6 +77,7 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
   warn_failed_sets(result, function(status, set) {
     failure_cause(model, plan, bound, task, status, set, sensitivities)
   })
+  if ("period" %in% summary) warn_coarse_times(result$values["period", , ], times)
   structure(
     list(
       format_version = ode_sweep_format, values = result$values, status = result$status,
@@ -82,6 +85,17 @@ ode_sweep <- function(model, sets, times, parameters = NULL, initial = NULL, out
     ),
     class = "ode_sweep", sensitivities = result$sensitivities
   )
+}
+
+# With few points in a cycle, peaks are missed, and a fast oscillation can pass for a slow one.
+warn_coarse_times <- function(periods, times) {
+  points <- min(periods, Inf, na.rm = TRUE) / stats::median(diff(times))
+  if (isTRUE(points < 5)) {
+    warn(
+      "input", "The shortest period spans only ", signif(points, 2), " steps of `times`, so the ",
+      "periods may be wrong. Give ten or more times for each cycle."
+    )
+  }
 }
 
 ode_sweep_format <- 1L

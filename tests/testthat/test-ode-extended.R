@@ -100,7 +100,8 @@ for (engine in names(ode_engines)) {
   test_that(paste("a table of 1,000 points is integrated exactly:", engine), {
     end <- measured$time[1000]
     times <- c(-1, 0.123, 5, end + 1)
-    solution <- tight(engine, ode_solve, table_model(), times, outputs = c("area", "held", "now"))
+    outputs <- c("area", "held", "now")
+    solution <- suppressMessages(tight(engine, ode_solve, table_model(), times, outputs = outputs))
     widths <- diff(measured$time)
     ends <- sum(measured$value[c(1, 1000)])
     expect_near(solution$now, approx(measured, xout = times, rule = 2)$y, 1e-12)
@@ -295,6 +296,22 @@ test_that("a set without a solution or a history fails alone, with the reason", 
     ode_solve(lagged, c(0, 2), method = "euler", step = 1e-5, backend = "cpu", compile = FALSE),
     "history too short"
   )
+})
+
+test_that("a solve says when it runs beyond a table of time", {
+  start <- c(x = 0)
+  tables <- list(unused = data.frame(0:1, 0:1), light = data.frame(c(2, 6, 24), c(0, 1, 0)))
+  model <- function(input) ode_model(paste("d/dt(x) <- -k * x +", input), c(k = 1), start, tables)
+  said <- "covers the times from 2 to 24, but the solve runs from"
+  expect_message(ode_solve(model("light(t)"), 0:24), paste(said, "0 to 24"))
+  expect_message(ode_sweep(model("light(t)"), data.frame(k = 1), 2:25), paste(said, "2 to 25"))
+  expect_message(ode_lyapunov(model("light(t)"), time = 30), said)
+  expect_silent(ode_solve(model("light(t)"), 2:24))
+  expect_silent(ode_solve(model("light(t %% 24)"), 0:72))
+  grid <- parameter_grid(k = c(0.1, 2), n = 33)
+  expect_length(capture_messages(
+    ode_refine(model("light(t)"), grid, level = 1, summary = "max", output = "x", times = 0:30)
+  ), 1)
 })
 
 test_that("mistakes in equations and tables are named", {

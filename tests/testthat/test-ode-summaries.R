@@ -36,6 +36,14 @@ for (backend in c("reference", "cpu", "cuda")) {
   })
 }
 
+test_that("times that are too coarse for a period give a warning", {
+  spring <- ode_model("d/dt(x) <- w * y; d/dt(y) <- -w * x", c(w = 1), c(x = 1, y = 0))
+  periods <- function(w) ode_sweep(spring, data.frame(w), 0:100, summary = "period")
+  expect_warning(periods(c(0.5, 2)), "spans only 3.1 steps", class = "warpbio_input_warning")
+  expect_silent(periods(c(0, 0.5)))
+  expect_silent(periods(0))
+})
+
 test_that("a limit cycle has its published period, and a steady state has none", {
   van_der_pol <- ode_model(
     "d/dt(x) <- y; d/dt(y) <- mu * (1 - x^2) * y - x", c(mu = 1), c(x = 0.5, y = 0)
