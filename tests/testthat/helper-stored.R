@@ -116,7 +116,9 @@ use_stored <- function(x) {
     sfs = unlist(sfs_stats(x$sfs)), wf_fit = c(coef(x$wf_fit), AIC(x$wf_fit), fitted(x$wf_fit)),
     ode_model = ode_solve(x$ode_model, 0:10, rtol = 1e-10)$n,
     parameter_grid = as.data.frame(x$parameter_grid), ode_sweep = as.data.frame(x$ode_sweep)$value,
-    extended_model = if (!is.null(x$extended_model)) ode_solve(x$extended_model, 0:3, rtol = 1e-10),
+    extended_model = if (!is.null(x$extended_model)) {
+      suppressMessages(ode_solve(x$extended_model, 0:3, rtol = 1e-10))
+    },
     sbml_model = if (!is.null(x$sbml_model)) ode_solve(x$sbml_model, 0:5, rtol = 1e-10),
     ode_problem = if (!is.null(x$ode_problem)) ode_objective(x$ode_problem, rtol = 1e-10)$nll,
     ode_fit = if (!is.null(x$ode_fit)) c(vcov(x$ode_fit), predict(x$ode_fit, times = 1)$simulated),
