@@ -5,9 +5,10 @@
 #' first exponent means chaos; zero a cycle; a negative one a stable steady state.
 #'
 #' The tangent vectors take part in the error control, and are carried correctly across switches and
-#' events. A delayed event that depends on the states is refused. With `method = "euler"` the
-#' exponents are those of Euler's map, not of the flow: at `step = 0.01` the standard Rossler
-#' attractor is no longer chaotic.
+#' events. Two jumps at the same instant, as of identical cells that start alike, give a warning. A
+#' delayed event that depends on the states is refused. With `method = "euler"` the exponents are
+#' those of Euler's map, not of the flow: at `step = 0.01` the standard Rossler attractor is no
+#' longer chaotic.
 #'
 #' @inheritParams ode_sweep
 #' @param sets As for [ode_sweep()]; `NULL` for the model's own values.
@@ -59,6 +60,7 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
     "ode_lyapunov", model, plan, bind_sets(model, sets, parameters, initial), task, scaling,
     asked = list(seed = seed)
   )
+  result$status <- flag_simultaneous_jumps(result)
   warn_failed_sets(result)
 
   found <- lapply(seq_len(2 * exponents), function(i) result$values[i, ])
@@ -70,4 +72,20 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
     list2DF(c(varied, found)),
     class = c("ode_lyapunov", "data.frame"), backend = result$backend
   )
+}
+
+# Warns of the sets that met simultaneous jumps but still have exponents. Returns the statuses, in
+# which those sets are "ok".
+flag_simultaneous_jumps <- function(result) {
+  cause <- "simultaneous jumps"
+  sets <- which(unclass(result$status) == match(cause, levels(result$status)))
+  doubtful <- sets[!is.na(result$values[1, sets])]
+  if (length(doubtful) == 0) {
+    return(result$status)
+  }
+  warn(
+    "input", "The exponents of ", counted(length(doubtful), "set"), " may be wrong, of which the ",
+    "first is set ", big(doubtful[1]), ". ", ode_remedy(cause)
+  )
+  replace(result$status, doubtful, "ok")
 }

@@ -110,9 +110,10 @@ first exponent means chaos; zero a cycle; a negative one a stable steady state.
 }
 \details{
 The tangent vectors take part in the error control, and are carried correctly across switches and
-events. A delayed event that depends on the states is refused. With \code{method = "euler"} the
-exponents are those of Euler's map, not of the flow: at \code{step = 0.01} the standard Rossler
-attractor is no longer chaotic.
+events. Two jumps at the same instant, as of identical cells that start alike, give a warning. A
+delayed event that depends on the states is refused. With \code{method = "euler"} the exponents are
+those of Euler's map, not of the flow: at \code{step = 0.01} the standard Rossler attractor is no
+longer chaotic.
 }
 \examples{
 lorenz <- ode_model({

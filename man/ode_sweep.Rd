@@ -51,7 +51,8 @@ out a transient, begin \code{times} after it and give \code{start = 0}. Any of
 \item \code{"peak_time"}: the first of \code{times} at which the output is highest;
 \item \code{"period"}: the mean time between peaks, or \code{NA} if there are fewer than two. A peak counts
 once the output has fallen from it by half of the rise before it, and by 100 times the
-tolerances. \code{times} should have ten or more points in a cycle.
+tolerances. \code{times} should have ten or more points in a cycle, and a period that spans
+fewer than five gives a warning.
 }}
 
 \item{rtol, atol}{Each step's error in a state \code{y} is kept near \code{atol + rtol * abs(y)}. \code{atol} is

@@ -166,7 +166,11 @@ void run_reference(const Context& context, const Ensemble& ensemble) {
       solver.status = kMissingInput;
     } else {
       solver.start(job.start, given.data(), job.first_set);
-      (ensemble.system.sizes.task == Task::exponents ? lyapunov_one : sweep_one)(solver, job);
+      const Sizes& sizes = ensemble.system.sizes;
+      (sizes.task == Task::exponents ? lyapunov_one : sweep_one)(solver, job);
+      if (sizes.task == Task::exponents && solver.c[sizes.parameters - 1] != 0) {
+        solver.status = after_simultaneous_jumps(solver.status);
+      }
     }
     *job.status = solver.status;
     if (solver.status == kOk) add_differences(solver, ensemble, job, given);

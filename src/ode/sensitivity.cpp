@@ -185,26 +185,10 @@ class TangentBuilder {
     Id lag = crossing_lag(g_, margins, speeds, offsets);
     // Population fits, which have extra routines, often start from round values that coincide.
     if (sizes_.tangent_routines == kStandardRoutines && margins.size() > 1) {
-      lag = g_.select(lags_conflict(lag, margins, speeds, offsets), g_.constant(NAN), lag);
+      lag =
+          g_.select(lags_conflict(g_, lag, margins, speeds, offsets, 1e-6), g_.constant(NAN), lag);
     }
     add("switch_lag", {kT, kY, kC, kX, kZ}, {lag});
-  }
-
-  // A jump has one lag. So its tangent would be wrong where two switches fall at the same instant,
-  // and the direction moves them apart.
-  Id lags_conflict(Id lag, const Ids& margins, const Ids& speeds, const Ids& offsets) {
-    constexpr double kSameLag = 1e-6;
-    const Id zero = g_.constant(0);
-    const Id allowed = g_.multiply(g_.constant(kSameLag), g_.make(Op::fabs, lag));
-    Id conflict = zero;
-    for (std::size_t k = 0; k < margins.size(); ++k) {
-      if (speeds[k] == kNone) continue;
-      const Id due = g_.logical_and(g_.make(Op::less, speeds[k], zero),
-                                    g_.make(Op::less_equal, margins[k], zero));
-      const Id gap = g_.make(Op::fabs, g_.add(lag, g_.divide(or_zero(g_, offsets[k]), speeds[k])));
-      conflict = g_.logical_or(conflict, g_.logical_and(due, g_.make(Op::less, allowed, gap)));
-    }
-    return conflict;
   }
 
   void add_events() {

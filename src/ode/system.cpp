@@ -82,13 +82,13 @@ class Lowerer {
         lowering_(lowering),
         g_(model.graph),
         tangents_(model, lowering.exponents),
-        finder_(g_, count(model.parameters) + lowering.exponents),
+        finder_(g_, count(model.parameters) + tangents_.parameters()),
         sizes_(system_.sizes) {}
 
   System run() {
     system_.routines = empty_routines();
     sizes_.inputs = model_.inputs();
-    sizes_.parameters = count(model_.parameters) + lowering_.exponents;
+    sizes_.parameters = count(model_.parameters) + tangents_.parameters();
     sizes_.exponents = lowering_.exponents;
     if (sizes_.exponents > 0) sizes_.task = Task::exponents;
     sizes_.dimension = tangents_.dimension();
@@ -141,7 +141,8 @@ class Lowerer {
 
   void add_start() {
     Ids& values = results(kInitialise) = resolve_starts(model_);
-    values.insert(values.begin() + count(model_.parameters), sizes_.exponents, g_.constant(0));
+    values.insert(values.begin() + count(model_.parameters), tangents_.parameters(),
+                  g_.constant(0));
     append(values, tangents_.starts());
     values.resize(sizes_.parameters + sizes_.states, g_.constant(0));
     for (const model::State& state : model_.states) {

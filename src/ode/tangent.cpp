@@ -13,6 +13,9 @@ using model::or_zero;
 
 namespace {
 
+// A relative difference that an exponent does not feel, and that single precision can resolve.
+constexpr double kNegligible = 1e-4;
+
 // A state that an event assigns gains a term of its own, so that it is in no conservation law.
 Ids rates_with_jumps(Model& model) {
   Ids rates;
@@ -41,6 +44,20 @@ Id crossing_lag(Graph& g, const Ids& margins, const Ids& speeds, const Ids& offs
     lag = g.select(nearer, g.negate(g.divide(or_zero(g, offsets[k]), speeds[k])), lag);
   }
   return lag;
+}
+
+Id lags_conflict(Graph& g, Id lag, const Ids& margins, const Ids& speeds, const Ids& offsets,
+                 double tolerance) {
+  const Id zero = g.constant(0), allowed = g.multiply(g.constant(tolerance), g.make(Op::fabs, lag));
+  Id conflict = zero;
+  for (std::size_t k = 0; k < margins.size(); ++k) {
+    if (speeds[k] == kNone) continue;
+    const Id due =
+        g.logical_and(g.make(Op::less, speeds[k], zero), g.make(Op::less_equal, margins[k], zero));
+    const Id gap = g.make(Op::fabs, g.add(lag, g.divide(or_zero(g, offsets[k]), speeds[k])));
+    conflict = g.logical_or(conflict, g.logical_and(due, g.make(Op::less, allowed, gap)));
+  }
+  return conflict;
 }
 
 Tangents::Tangents(Model& model, int count) : model_(model), graph_(model.graph), count_(count) {
@@ -126,6 +143,22 @@ Ids Tangents::rates(const Ids& model_rates) const {
   return all;
 }
 
+Id Tangents::is_jump(const Ids& model_rates, const std::vector<Switch>& switches) const {
+  Graph& g = graph_;
+  if (!model_.events.empty()) return g.constant(1);
+  const int first = static_cast<int>(model_.parameters.size()) + parameters();
+  const Ids after = g.rewrite(model_rates, [&](Id, const model::Node& node) {
+    const bool frozen = node.is_input(Source::parameter) && node.index >= first;
+    return frozen ? switches[node.index - first].value : kNone;
+  });
+  Id size = g.constant(0), change = size;
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    size = g.add(size, g.make(Op::fabs, model_rates[i]));
+    change = g.add(change, g.make(Op::fabs, g.subtract(after[i], model_rates[i])));
+  }
+  return g.make(Op::less, g.multiply(g.constant(kNegligible), size), change);
+}
+
 std::vector<Assignment> Tangents::enter(const Ids& model_rates,
                                         const std::vector<Switch>& switches) const {
   Graph& g = graph_;
@@ -137,13 +170,21 @@ std::vector<Assignment> Tangents::enter(const Ids& model_rates,
     return input.source == Source::state ? model_rates[input.index] : kNone;
   });
   std::vector<Assignment> assignments;
+  Id conflict = g.constant(0);
   for (int vector = 0; vector < count_; ++vector) {
-    const Id lag = crossing_lag(g, margins, speeds, differentiate(margins, vector, kNone));
+    const Ids offsets = differentiate(margins, vector, kNone);
+    const Id lag = crossing_lag(g, margins, speeds, offsets);
+    conflict = g.logical_or(conflict, lags_conflict(g, lag, margins, speeds, offsets, kNegligible));
     assignments.push_back({delay(vector), lag});
     for (int i = 0; i < dimension(); ++i) {
       const Id v = component(vector, i);
       assignments.push_back({v, g.add(v, g.multiply(model_rates[free_[i]], lag))});
     }
+  }
+  if (switches.size() > 1) {
+    const Id noted = g.parameter(static_cast<int>(model_.parameters.size()) + count_);
+    conflict = g.logical_and(conflict, is_jump(model_rates, switches));
+    assignments.push_back({noted, g.logical_or(noted, conflict)});
   }
   return assignments;
 }

@@ -47,7 +47,10 @@ inline constexpr StatusTerm kStatusTerms[kInterrupted] = {
      "than one."},
     {"history too short",
      "A delay spans more steps than are kept. Loosen the tolerances, or use the CPU, which keeps "
-     "more."}};
+     "more."},
+    {"simultaneous jumps",
+     "Two switches or events fall at the same instant, and the tangent vectors take them for one. "
+     "Give identical units different start values."}};
 
 Method parse_method(const std::string& name);
 Summary parse_summary(const std::string& name);

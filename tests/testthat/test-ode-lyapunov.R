@@ -70,6 +70,26 @@ for (engine in names(ode_engines)) {
   })
 }
 
+for (engine in names(ode_engines)) {
+  test_that(paste("jumps at one instant are reported, and bends are not:", engine), {
+    # Two coupled units, which start alike in the second set.
+    pair <- function(code, exponents = 1) {
+      code <- c(code, chartr("uv", "vu", code))
+      model <- ode_model(code, NULL, c(u = 0, v = 0))
+      on_engine(engine, ode_lyapunov, model, data.frame(v = c(0.3, 0)), 20, exponents = exponents)
+    }
+    firing <- "d/dt(u) <- 2 - u + 0.2 * (u - v); when(u > 1, u <- 0)"
+    for (code in c(firing, "d/dt(u) <- 2 - u - 0.5 * (u > 1)")) {
+      expect_warning(found <- pair(code), "of 1 set may be wrong, of which the first is set 2")
+      expect_identical(as.character(found$status), c("ok", "ok"))
+      expect_false(anyNA(found$lambda1))
+    }
+    expect_warning(pair(firing, 2), "Give identical units different start values")
+    expect_silent(bent <- pair("d/dt(u) <- 2 - u - ifelse(u > 1, u - 1, 0)"))
+    expect_equal(bent$lambda1, c(-2, -2), tolerance = 1e-3)
+  })
+}
+
 test_that("conservation laws can be left out of the spectrum", {
   model <- ode_model(
     c("v <- a - 3 * b", "d/dt(a) <- -2 * v", "d/dt(b) <- v", "d/dt(fixed) <- 0"),

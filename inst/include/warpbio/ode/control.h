@@ -28,8 +28,17 @@ enum Status : int {
   kNoLikelihood,
   kNoConsistentState,
   kHistoryTooShort,
+  kSimultaneousJumps,
   kInterrupted,
 };
+
+// How a run for Lyapunov exponents ends if it has taken two jumps at one instant for one. That can
+// flatten its tangent vectors, which explains some failures. If it did not fail, it keeps its
+// values.
+WARPBIO_INLINE constexpr int after_simultaneous_jumps(int status) {
+  const bool explained = status == kOk || status == kStepTooSmall || status == kTangentLost;
+  return explained ? kSimultaneousJumps : status;
+}
 
 // Lets a running kernel notice that the user has interrupted. All null for never.
 struct Watch {

@@ -72,7 +72,8 @@ class Growth : public Observer<typename System::Real> {
   }
 
   // Largest first: rounding decides the order in which the two halves of a complex pair come out.
-  WARPBIO_INLINE void store(const Job& job, i64 first, CountOf<Real> status) const {
+  WARPBIO_INLINE void store(const Job& job, i64 first, CountOf<Real> status,
+                            Mask simultaneous = Mask{}) const {
     const int count = system_.exponents;
     for (int l = 0; l < kLanes<Real> && first + l < job.sets; ++l) {
       double* exponents = job.values + (first + l) * 2 * count;
@@ -91,7 +92,7 @@ class Growth : public Observer<typename System::Real> {
             windows_ > 1 ? ::sqrt(lane(squares_[j], l) / (elapsed_ * (windows_ - 1))) : job.missing;
       }
       for (int j = 0; outcome != kOk && j < 2 * count; ++j) exponents[j] = job.missing;
-      job.status[first + l] = outcome;
+      job.status[first + l] = lane(simultaneous, l) ? after_simultaneous_jumps(outcome) : outcome;
     }
   }
 
@@ -207,7 +208,8 @@ WARPBIO_INLINE void lyapunov(const System& system, const Job& job, i64 first) {
     solver.advance(stop, all_lanes<Real>(), growth);
     growth.close_window(window == 0 ? 0 : length);
   }
-  growth.store(job, first, growth.lost() ? splat<CountOf<Real>>(kTangentLost) : solver.status);
+  growth.store(job, first, growth.lost() ? splat<CountOf<Real>>(kTangentLost) : solver.status,
+               solver.c[system.parameters - 1] != 0);
 }
 
 // The same for two vectors of a smooth system with fixed steps. A small system's step is one chain
