@@ -78,7 +78,7 @@ ode_lyapunov <- function(model, sets = NULL, time, transient = time / 10, expone
 # which those sets are "ok".
 flag_simultaneous_jumps <- function(result) {
   cause <- "simultaneous jumps"
-  sets <- which(unclass(result$status) == match(cause, levels(result$status)))
+  sets <- if (cause %in% names(status_counts(result$status))) which(result$status == cause)
   doubtful <- sets[!is.na(result$values[1, sets])]
   if (length(doubtful) == 0) {
     return(result$status)
