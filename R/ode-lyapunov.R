@@ -84,8 +84,8 @@ flag_simultaneous_jumps <- function(result) {
     return(result$status)
   }
   warn(
-    "input", "The exponents of ", counted(length(doubtful), "set"), " may be wrong, of which the ",
-    "first is set ", big(doubtful[1]), ". ", ode_remedy(cause)
+    "input", "The exponents may be wrong for ", counted(length(doubtful), "set"),
+    ", beginning with set ", big(doubtful[1]), ". ", ode_remedy(cause)
   )
   replace(result$status, doubtful, "ok")
 }

@@ -185,8 +185,9 @@ class TangentBuilder {
     Id lag = crossing_lag(g_, margins, speeds, offsets);
     // Population fits, which have extra routines, often start from round values that coincide.
     if (sizes_.tangent_routines == kStandardRoutines && margins.size() > 1) {
-      lag =
-          g_.select(lags_conflict(g_, lag, margins, speeds, offsets, 1e-6), g_.constant(NAN), lag);
+      constexpr double kSameLag = 1e-6;  // lags that depend on the states carry the solver's error
+      const Id conflict = lags_conflict(g_, lag, margins, speeds, offsets, kSameLag);
+      lag = g_.select(conflict, g_.constant(NAN), lag);
     }
     add("switch_lag", {kT, kY, kC, kX, kZ}, {lag});
   }

@@ -49,7 +49,7 @@ inline constexpr StatusTerm kStatusTerms[kInterrupted] = {
      "A delay spans more steps than are kept. Loosen the tolerances, or use the CPU, which keeps "
      "more."},
     {"simultaneous jumps",
-     "Two switches or events fall at the same instant, and the tangent vectors take them for one. "
+     "Two switches or events fall at the same instant, and are treated as one jump. "
      "Give identical units different start values."}};
 
 Method parse_method(const std::string& name);

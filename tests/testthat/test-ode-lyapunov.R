@@ -80,7 +80,7 @@ for (engine in names(ode_engines)) {
     }
     firing <- "d/dt(u) <- 2 - u + 0.2 * (u - v); when(u > 1, u <- 0)"
     for (code in c(firing, "d/dt(u) <- 2 - u - 0.5 * (u > 1)")) {
-      expect_warning(found <- pair(code), "of 1 set may be wrong, of which the first is set 2")
+      expect_warning(found <- pair(code), "may be wrong for 1 set, beginning with set 2")
       expect_identical(as.character(found$status), c("ok", "ok"))
       expect_false(anyNA(found$lambda1))
     }
