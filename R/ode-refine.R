@@ -54,13 +54,14 @@ ode_refine <- function(model, grid, level, summary = NULL, output = NULL, expone
   values <- array(NA_real_, lengths(axes))
   solved <- above <- array(FALSE, dim(values))
   status <- backends <- list()
+  say_once <- repeat_muffler()
   solve <- function(points) {
     sets <- list2DF(grid_points(axes, points))
     round <- length(status) + 1
     folder <- if (!is.null(checkpoint)) file.path(check_string(checkpoint), round)
-    said <- if (round > 1) c("warpbio_input_warning", "warpbio_guess_message") else character()
-    found <- suppressWarnings(
-      suppressMessages(measure$of(sets, folder), said), c("warpbio_solver_warning", said)
+    found <- withCallingHandlers(
+      suppressWarnings(measure$of(sets, folder), "warpbio_solver_warning"),
+      warpbio_input_warning = say_once, warpbio_guess_message = say_once
     )
     status[[round]] <<- found$status
     backends[[round]] <<- found$backend
@@ -89,6 +90,17 @@ ode_refine <- function(model, grid, level, summary = NULL, output = NULL, expone
     ),
     class = "ode_refine"
   )
+}
+
+# A handler that lets a warning or message through only once, whatever numbers it has in each round.
+repeat_muffler <- function() {
+  said <- character()
+  function(condition) {
+    text <- gsub("[0-9]\\S* ?(sets?)?", "", conditionMessage(condition))
+    restart <- if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage"
+    if (text %in% said) invokeRestart(restart)
+    said <<- c(said, text)
+  }
 }
 
 ordered_axes <- function(grid) {

@@ -66,3 +66,17 @@ test_that("failed sets give one warning, and bad grids are refused", {
   expect_error(scan_ball(parameter_grid(a = 1:3), spacing = 3), "a power of 2")
   expect_error(plot(scan_ball(parameter_grid(a = 1:2, b = 1:2, c = 1:2))), "not crossed")
 })
+
+test_that("a warning that only a later round earns is given, and only once", {
+  # Only k = 11 to 13, which the first round does not solve, oscillate too fast for these times.
+  spring <- ode_model(
+    "w <- ifelse(abs(k - 12) < 1.5, 2, ifelse(k < 12, 0.6, 0.3))
+     d/dt(x) <- w * y; d/dt(y) <- -w * x", c(k = 0), c(x = 1, y = 0)
+  )
+  warnings <- capture_warnings(ode_refine(
+    spring, parameter_grid(k = c(0, 32), n = 33), 15,
+    summary = "period", output = "x", times = 0:100, spacing = 8
+  ))
+  expect_length(warnings, 1)
+  expect_match(warnings, "spans only")
+})
