@@ -47,3 +47,20 @@ test_that("a full card gives the same result or a memory error, and the next cal
   }
   expect_identical(found[c("held", "auto")], list(held = 0, auto = "cpu"))
 })
+
+test_that("reliabilities are cut to what is free on the card: cuda", {
+  skip_unless_available("cuda")
+  # The 40,000 animals' relationships with the core take 640 MB, and the work on them as much again.
+  herd <- small_herd(20000, 100, 200)
+  H <- single_step(herd$ped, herd$genotypes, rownames(herd$genotypes)[seq(1, 40000, by = 20)], 0.5)
+  run <- function() {
+    quiet_fit(
+      gain ~ farm + (1 | rel(id, H)), herd$records,
+      variances = c(1, 1), solver = "iterative", backend = "cuda"
+    )$effects[[1]]$reliability
+  }
+  expected <- run()
+  warpbio:::cpp_cuda_occupy(1e9)
+  withr::defer(warpbio:::cpp_cuda_occupy(Inf))
+  expect_close(run(), expected, 1e-9)
+})

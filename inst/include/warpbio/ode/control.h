@@ -32,9 +32,9 @@ enum Status : int {
   kInterrupted,
 };
 
-// The status of a run for Lyapunov exponents that has met two jumps at one instant. Treating them as
-// one can make the tangent vectors parallel, which is the cause of the two failures named here. A
-// run that did not fail keeps its exponents, and R warns of them.
+// The status of a run for Lyapunov exponents that has met two jumps at one instant. Treating them
+// as one can make the tangent vectors parallel, which is the cause of the two failures named here.
+// A run that did not fail keeps its exponents, and R warns of them.
 WARPBIO_INLINE constexpr int after_simultaneous_jumps(int status) {
   const bool explained = status == kOk || status == kStepTooSmall || status == kTangentLost;
   return explained ? kSimultaneousJumps : status;
